@@ -1,0 +1,75 @@
+"""The `bench` command. Each command's module parses options, calls one library function and prints.
+
+Command modules import the library inside their function, so that `bench --help` is instant.
+"""
+
+import errno
+import os
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from bench import __version__
+from bench.cli.output import print_error
+from bench.errors import BenchError, InputError
+
+_COMMANDS = {
+    "Measure": ("run", "speed", "import_", "score"),
+    "Look at results": ("show", "compare", "list_", "export", "publish"),
+    "Set up and check": ("demo", "doctor", "fetch", "items", "calibrate"),
+}
+
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for _panel, _modules in _COMMANDS.items():
+    for _module in _modules:
+        if find_spec(f"bench.cli.{_module}"):
+            app.command(_module.rstrip("_"))(import_module(f"bench.cli.{_module}").command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"bench {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Local LLM Benchmarks: how good and how fast is a model on your own hardware?
+
+    Start with: bench run --model NAME
+    """
+
+
+def _explain(error: OSError) -> BenchError:
+    where = f" ({error.filename})" if error.filename else ""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return BenchError(
+            f"The disk is full{where}.", "What was stored is safe. Free some space and run the command again."
+        )
+    return InputError(f"{error.strerror or error}{where}.", "Check the path and its permissions.")
+
+
+def main() -> None:
+    # A model's text can hold any character, whatever the terminal's encoding.
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="bench")
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (BenchError, OSError) as error:
+        failure = error if isinstance(error, BenchError) else _explain(error)
+        print_error(failure)
+        sys.exit(failure.status)

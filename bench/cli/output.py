@@ -1,0 +1,69 @@
+"""Printing. Results go to standard output; progress and notices go to standard error."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import TYPE_CHECKING
+
+from bench.errors import BenchError
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+# Control characters and bidirectional overrides, with which text could take over a terminal.
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def plain(text: str) -> str:
+    """`text` with its control characters spelled out."""
+    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+@cache
+def console(*, stderr: bool = False) -> "Console":
+    """A console that takes no text for markup, and does not wrap what goes into a file or pipe."""
+    from rich.console import Console
+
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else 200
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True, width=width)
+
+
+def say(text: str = "", *, style: str | None = None) -> None:
+    console().print(plain(text), style=style)
+
+
+def notice(text: str) -> None:
+    console(stderr=True).print(plain(text))
+
+
+def warn(text: str) -> None:
+    console(stderr=True).print(plain(f"Warning: {text}"), style="yellow")
+
+
+def print_error(error: BenchError) -> None:
+    console(stderr=True).print(plain(f"Error: {error.cause}"), style="red")
+    if error.remedy:
+        notice(error.remedy)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, allow_nan=False))
+
+
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[str]], *, text_columns: int = 1, title: str | None = None
+) -> None:
+    """A table whose first `text_columns` are aligned left, and the rest, the figures, right."""
+    from rich import box
+    from rich.table import Table
+
+    if title:
+        say(title, style="bold")
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for index, name in enumerate(header):
+        table.add_column(plain(name), justify="left" if index < text_columns else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*map(plain, row))
+    console().print(table, soft_wrap=False)

@@ -1,0 +1,22 @@
+"""Closed sets of values that the command line offers. Kept free of heavy imports for `bench --help`."""
+
+from enum import StrEnum
+
+
+class Profile(StrEnum):
+    QUICK = "quick"
+    FULL = "full"
+
+
+class Route(StrEnum):
+    DIRECT = "direct"
+    HUB = "hub"
+
+
+class Outcome(StrEnum):
+    CORRECT = "correct"
+    WRONG = "wrong"
+    NO_ANSWER = "no_answer"
+    """Scored as wrong, counted apart."""
+    FAILED = "failed"
+    """The server or the sandbox failed. Never scored: the task's score stays empty."""

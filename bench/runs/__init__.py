@@ -1,0 +1,1 @@
+"""Scheduling, the stored run, resuming and comparing."""

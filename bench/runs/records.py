@@ -1,0 +1,149 @@
+"""The JSON files of a stored run. Scores and errors are in points, 0 to 100."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Literal
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+
+from bench.chat import Settings
+from bench.options import Outcome, Profile
+from bench.server.info import ServerInfo
+
+Points = Annotated[float, Field(ge=0, le=100)]
+
+
+def now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+
+class DataFile(Record):
+    """A file that items or a grader were read from."""
+
+    repository: str | None = None
+    """Empty for a local file."""
+    revision: str | None = None
+    path: str
+    sha256: str
+    """The hash seen."""
+    pinned: bool = True
+
+
+class Environment(Record):
+    """The machine that ran `bench`, which need not be the one that served the model."""
+
+    bench: str
+    python: str
+    platform: str
+    runtime: str
+    """`container` or `native`."""
+    base_image: str | None = None
+
+
+class RunInfo(Record):
+    """`run.json`: everything that can move a score."""
+
+    format: Literal[1] = 1
+    name: str
+    model: str
+    suite: str
+    fingerprint: str
+    created: AwareDatetime
+    settings: Settings | None = None
+    """Empty where all replies were imported."""
+    server: ServerInfo | None = None
+    base_urls: list[str] = []
+    """Without credentials, but host names may be private."""
+    concurrency: int | None = None
+    dropped_fields: list[str] = []
+    """Optional request fields that the server rejected."""
+    redo_below: int = 0
+    """A reply truncated under a token limit below this one is asked for again."""
+    environment: Environment
+    data: dict[str, list[DataFile]] = {}
+    """By task."""
+    graders: dict[str, dict[str, str]] = {}
+    """By task: library versions, the kind of sandbox."""
+    imported: dict[str, str] = {}
+    """By task, where its replies came from: `file` or `lm-eval`."""
+    hardware: str | None = None
+    """The server's hardware, in the user's words."""
+    training_cutoff: Annotated[str, Field(pattern=r"^\d{4}-(0[1-9]|1[0-2])$")] | None = None
+    note: str | None = None
+
+
+class ItemVerdict(Record):
+    """One item's verdict. It holds no question text."""
+
+    id: str
+    outcome: Outcome
+    truncated: bool = False
+    extracted: str | None = None
+    reason: str = ""
+    cluster: str | None = None
+    groups: dict[str, str] = {}
+
+
+class Estimate(Record):
+    """A score with its standard error and 95% interval; the last three need two items or more."""
+
+    score: Points
+    stderr: float | None
+    low: Points | None
+    high: Points | None
+
+
+class TaskScore(Record):
+    score: Points | None
+    """Empty while an item is failed or pending."""
+    stderr: float | None
+    low: Points | None
+    high: Points | None
+    n: int
+    correct: int
+    no_answer: int
+    truncated: int
+    failed: int
+    pending: int = 0
+    """Items with no verdict yet."""
+    ceiling: Points | None = None
+    """The score if every item that was truncated or had no answer were right."""
+    total: int
+    """Items that the task has in profile full."""
+    limit: int | None = None
+    data: str
+    """A hash of all the task's prompts. Two runs can be paired where it is the same."""
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    seconds: float = 0
+    """The requests' durations, added up."""
+    caveats: list[str] = []
+    warnings: list[str] = []
+
+
+class Scores(Record):
+    """`quick.json` and `full.json`."""
+
+    format: Literal[1] = 1
+    name: str
+    model: str
+    suite: str
+    fingerprint: str
+    profile: Profile
+    date: AwareDatetime
+    """When the verdicts last changed."""
+    caveats: list[str]
+    """Why the run cannot be ranked."""
+    warnings: list[str] = []
+    """What a reader should know beside the score, such as many truncated replies."""
+    stopped_early: bool = False
+    overall: Estimate | None
+    categories: dict[str, Estimate | None]
+    tasks: dict[str, TaskScore]
+    """Only tasks that were run."""
+    weights: dict[str, dict[str, float]]
+    """The suite's weights, by category and task."""
+    verdicts: dict[str, list[ItemVerdict]]

@@ -1,0 +1,1 @@
+"""The chat client, stream parsing, and what a server says about itself."""

@@ -1,0 +1,1 @@
+"""The suite file, the fixed sample and the fingerprint."""

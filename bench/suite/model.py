@@ -1,0 +1,120 @@
+"""What a suite file may say. It holds values only; behaviour lives in `bench.tasks`."""
+
+from collections import Counter
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+Slug = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$", max_length=64)]
+Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+
+
+def _inside(path: str) -> str:
+    if not path or path.startswith("/") or ".." in PurePosixPath(path).parts:
+        raise ValueError("must be a relative path without '..'")
+    return path
+
+
+InnerPath = Annotated[str, AfterValidator(_inside)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class SourceFile(_Table):
+    """One pinned file. With no confirmed hash, a Parquet file is pinned by its columns and row count."""
+
+    path: InnerPath
+    sha256: Sha256 | None = None
+    rows: int | None = None
+    columns: tuple[str, ...] = ()
+    members: dict[InnerPath, Sha256] = {}
+    """For a zip file: the members to unpack. Their hashes are the pin, so a repacked zip is as good."""
+
+    @model_validator(mode="after")
+    def _has_a_pin(self) -> Self:
+        if not (self.sha256 or self.members or (self.path.endswith(".parquet") and self.rows is not None)):
+            raise ValueError("needs a sha256, or members (zip), or rows (Parquet)")
+        return self
+
+
+class Source(_Table):
+    """A public repository at one revision."""
+
+    host: Literal["huggingface", "github"]
+    repository: InnerPath
+    revision: Annotated[str, Field(pattern=r"^[0-9a-f]{40}$")]
+    licence: str
+    credit: str
+    files: tuple[SourceFile, ...]
+
+    @property
+    def homepage(self) -> str:
+        site = "https://github.com" if self.host == "github" else "https://huggingface.co/datasets"
+        return f"{site}/{self.repository}"
+
+
+class TaskSpec(_Table):
+    """A task's entry. Its items come from `sources` through the module of its name, or from a local `file`."""
+
+    name: Slug
+    category: Annotated[str, Field(min_length=1, max_length=64)]
+    title: str = ""
+    metric: str = "exact_match"
+    kind: Literal["text", "code"] = "text"
+    weight: Annotated[float, Field(gt=0)] = 1
+    quick_n: Annotated[int, Field(gt=0)] | None = None
+    """Items in profile quick; all of them if left out."""
+    reply_tokens: Annotated[int, Field(gt=0)] = 500
+    """A rough reply length. It only decides which tasks start first."""
+    sources: tuple[str, ...] = ()
+    file: Path | None = None
+    """A JSON Lines or CSV file of items, relative to the suite file."""
+    type: Literal["multiple_choice", "math", "exact"] | None = None
+    """How the items of `file` are asked and graded."""
+    language: Literal["en", "de"] = "en"
+    """The language of the prompt around the items of `file`."""
+    module: Slug | None = None
+    """The module in `bench.tasks`, where it differs from the name."""
+    private: bool = False
+    """The authors ask that questions and replies are never published."""
+    note: str = ""
+    departures: tuple[str, ...] = ()
+    """Where we depart from the official protocol."""
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if bool(self.sources) == (self.file is not None):
+            raise ValueError("needs either `file` or `sources`")
+        if self.file is not None and (self.type is None) == (self.module is None):
+            raise ValueError('`file` needs a `type`: "multiple_choice", "math" or "exact"')
+        return self
+
+
+class Suite(_Table):
+    version: Slug
+    description: str = ""
+    ranked: bool = True
+    """False for a suite that only shows that things work."""
+    tasks: Annotated[tuple[TaskSpec, ...], Field(min_length=1)]
+    sources: dict[str, Source] = {}
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        for name, count in Counter(task.name.casefold() for task in self.tasks).items():
+            if count > 1:
+                raise ValueError(f"the task {name} is listed {count} times")
+        for task in self.tasks:
+            if unknown := set(task.sources) - set(self.sources):
+                raise ValueError(f"the task {task.name} names no known source: {', '.join(sorted(unknown))}")
+        return self
+
+    @property
+    def categories(self) -> dict[str, list[TaskSpec]]:
+        """The tasks of each category, in the file's order."""
+        grouped: dict[str, list[TaskSpec]] = {}
+        for task in self.tasks:
+            grouped.setdefault(task.category, []).append(task)
+        return grouped
