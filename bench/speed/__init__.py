@@ -1,0 +1,1 @@
+"""Generation speed, prompt speed and time to first token, by context length."""
