@@ -1,0 +1,66 @@
+"""Rows from JSON Lines and Parquet files."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from bench.datasets.text import read_lines
+from bench.errors import InputError
+
+MAX_NESTING = 32
+
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+_ONE_PER_LINE = "Write one JSON object on each line."
+
+
+def read_json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each object with its line number, counted from 1. The file may be gzipped."""
+    for number, line in enumerate(read_lines(path), start=1):
+        if line.strip():
+            yield number, parse_object(line, f"{path}, line {number}")
+
+
+def parse_object(text: str, place: str) -> dict[str, Any]:
+    """One JSON object. `place` starts the message if it is none."""
+    try:
+        row = _cleaned(json.loads(text, object_pairs_hook=_without_repeats, strict=False), MAX_NESTING)
+    except json.JSONDecodeError as error:
+        problem = f"{error.msg.removesuffix(' at')} at column {error.colno}"
+        raise InputError(f"{place} is not valid JSON: {problem}.", _ONE_PER_LINE) from None
+    except RecursionError:
+        raise InputError(f"{place} is nested more than {MAX_NESTING} levels deep.", "Flatten it.") from None
+    except ValueError as error:
+        raise InputError(f"{place} cannot be read: {str(error).partition(':')[0]}.", "Correct it.") from None
+    if not isinstance(row, dict):
+        raise InputError(f"{place} is not a JSON object.", _ONE_PER_LINE)
+    return row
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    row: dict[str, Any] = {}
+    for name, value in pairs:
+        if row.setdefault(name, value) is not value and row[name] != value:
+            raise ValueError(f"the key {name[:40]!r} has two values")
+    return row
+
+
+def _cleaned(value: Any, levels: int) -> Any:
+    """Half of a surrogate pair is valid JSON, but can be neither stored nor printed."""
+    if isinstance(value, str):
+        return value if value.isascii() else _LONE_SURROGATE.sub("\ufffd", value)
+    if not isinstance(value, list | dict):
+        return value
+    if not levels:
+        raise RecursionError
+    if isinstance(value, list):
+        return [_cleaned(inner, levels - 1) for inner in value]
+    return {_cleaned(name, 0): _cleaned(inner, levels - 1) for name, inner in value.items()}
+
+
+def read_parquet(path: Path, columns: Sequence[str]) -> list[dict[str, Any]]:
+    from pyarrow.parquet import ParquetFile
+
+    rows: list[dict[str, Any]] = ParquetFile(path).read(columns, use_threads=False).to_pylist()
+    return rows

@@ -1,0 +1,24 @@
+"""MMLU-Pro: questions with up to ten options, in 14 subjects (Wang et al. 2024, arXiv:2406.01574)."""
+
+from collections.abc import Iterator
+
+from bench.datasets.tables import read_parquet
+from bench.tasks.base import Item
+from bench.tasks.multiple_choice import ChoiceKey, MultipleChoice
+
+
+class MmluPro(MultipleChoice):
+    def load(self) -> Iterator[Item[ChoiceKey]]:
+        (path,) = self.files.values()
+        for row in read_parquet(path, ["question_id", "question", "options", "answer_index", "category"]):
+            options, right = without_padding(row["options"], row["answer_index"])
+            yield self.item(row["question_id"], row["question"], options, right, subject=row["category"])
+
+
+def without_padding(slots: list[str | None], right: int) -> tuple[list[str], int]:
+    """The real options, and the right one's place among them."""
+    options = {slot: text for slot, text in enumerate(slots) if text and (text != "N/A" or slot == right)}
+    return list(options.values()), list(options).index(right)
+
+
+TASK = MmluPro
