@@ -1,0 +1,140 @@
+"""What a server's complaint means, and which error stands for it."""
+
+import re
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+
+from bench.server.address import Address
+from bench.server.errors import (
+    BrokenReplyError,
+    CrowdedError,
+    RejectedError,
+    ServerError,
+    UnauthorisedError,
+    UnavailableError,
+)
+from bench.server.software import remedies
+from bench.server.wire import Json, as_object, as_objects, decode, well_formed
+
+_SHOWN_CHARACTERS = 400
+_READ_CHARACTERS = 20_000
+
+
+def _words(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns), re.IGNORECASE)
+
+
+_OVERFLOW = _words(
+    r"context[ _-]?(length|size|window|limit|overflow)",
+    r"max(imum)?[ _]model[ _]len",
+    r"(prompt|input)( length)? (is )?too (long|large)",
+    r"max_(completion_|new_)?tokens.{0,40}(too large|must be (<=|less|at most)|greater than|exceed)",
+    r"exceeds? the max(imum)? (allowed |input |prompt )?(length|tokens)",
+)
+_CROWDED = _words("context size has been exceeded", "kv cache (is full|space)", "free space in the kv")
+_LOADING = _words("loading model", r"model is (still |currently )?loading", "server (is )?busy", "overloaded")
+_BACKEND_DOWN = _words("connection error", "connection refused", "cannot connect", "no deployments available")
+_BAD_KEY = _words("no_db_connection", "authentication_?error", r"(invalid|incorrect)[ _]api[ _]key")
+_LOOP = _words("repeating the same chunk", "repeat limit")
+
+
+@dataclass(frozen=True)
+class Complaint:
+    """An error status, or an error inside a stream."""
+
+    status: int
+    message: str
+    details: str = ""
+    """The error's type, code and parameter, which say more to a program than to a person."""
+    retry_after_s: float | None = None
+    in_stream: bool = False
+
+    def _says(self, pattern: re.Pattern[str]) -> bool:
+        return bool(pattern.search(f"{self.message} {self.details}"))
+
+    @property
+    def is_overflow(self) -> bool:
+        """The prompt, or the prompt with the output asked for, does not fit."""
+        passing = self.status in (401, 403, 429, 502, 503, 504) or self._says(_CROWDED)
+        return not passing and (self.status == 413 or self._says(_OVERFLOW))
+
+    @property
+    def is_loop(self) -> bool:
+        return self._says(_LOOP)
+
+    def named_fields(self, fields: Iterable[str]) -> list[str]:
+        """Those of the request's `fields` that the complaint names."""
+        text = f"{self.message} {self.details}".replace("include_usage", "stream_options")
+        return [name for name in fields if re.search(rf"\b{name}\b", text)]
+
+    def quote(self, address: Address) -> str:
+        """The server's words, fit to print."""
+        text = " ".join(well_formed(address.redact(self.message)).split())
+        if len(text) > _SHOWN_CHARACTERS:
+            text = text[:_SHOWN_CHARACTERS] + "…"
+        return text.rstrip(".") or "no reason given"
+
+    def error(self, address: Address, software: str | None) -> ServerError:
+        how = "sent an error in place of the reply" if self.in_stream else f"answered {self.status}"
+        cause = f"The server at {address.url} {how}: {self.quote(address)}."
+        if self.status in (401, 403, 407) or self._says(_BAD_KEY):
+            remedy = "Check BENCH_API_KEY." if address.authorization else "Set BENCH_API_KEY to its key."
+            return UnauthorisedError(cause, remedy)
+        if self._says(_CROWDED):
+            return CrowdedError(cause, remedies(software).crowded)
+        if self.status in (429, 502, 503, 529) or self._says(_LOADING):
+            remedy = "Wait until it is ready, or lower --concurrency if it is busy."
+            if self.status == 502:
+                remedy = "Check that the server behind the proxy is running."
+            return UnavailableError(cause, remedy, retry_after_s=self.retry_after_s)
+        if self._says(_BACKEND_DOWN) and not self.in_stream:
+            return UnavailableError(cause, "Check that the server behind the proxy is running.")
+        if self.status in (408, 504, 524):
+            return BrokenReplyError(cause, "Raise the proxy's read timeout, or lower --concurrency.")
+        if self.status in (404, 405) and not self.in_stream:
+            return UnavailableError(cause, "Check --base-url, and that the server has the model loaded.")
+        if 300 <= self.status < 500 and self.status not in (409, 425, 499):
+            return RejectedError(cause, "Check --extra-body and the other settings against the server's.")
+        return BrokenReplyError(cause, "See the server's log for the reason.")
+
+
+def complaint_of_response(status: int, body: bytes, retry_after: str | None = None) -> Complaint:
+    payload = decode(body)
+    if isinstance(payload, dict):
+        message, details = _read_error(payload)
+    else:
+        message, details = body[:_READ_CHARACTERS].decode(errors="replace"), ""
+        if message.lstrip().startswith("<"):
+            title = re.search(r"<title>([^<]{1,200})", message, re.IGNORECASE)
+            message = f"an HTML page ({title[1].strip()})" if title else "an HTML page"
+    return Complaint(status, message, details, _seconds(retry_after))
+
+
+def complaint_of_event(payload: Json) -> Complaint:
+    code = str(as_object(payload.get("error")).get("code") or payload.get("code"))
+    status = int(code) if re.fullmatch("[45][0-9][0-9]", code) else 500
+    return Complaint(status, *_read_error(payload), in_stream=True)
+
+
+def _read_error(payload: Json) -> tuple[str, str]:
+    error = as_object(payload.get("error")) or as_object(payload.get("detail")) or payload
+    # FastAPI lists each field that fails validation, beside a copy of the input that must not be read.
+    fields = [f"{entry.get('loc')}: {entry.get('msg')}" for entry in as_objects(payload.get("detail"))]
+    texts = (error.get("message"), error.get("error"), error.get("detail"), "; ".join(fields))
+    message = next((text for text in texts if isinstance(text, str) and text), "")
+    details = " ".join(text for key in ("type", "code", "param") if isinstance(text := error.get(key), str))
+    return (message or details)[:_READ_CHARACTERS], details[:_READ_CHARACTERS]
+
+
+def _seconds(retry_after: str | None) -> float | None:
+    """A `Retry-After` header, which holds seconds or a date."""
+    if not retry_after:
+        return None
+    if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", retry_after.strip()):
+        return float(retry_after)
+    try:
+        return max(0.0, parsedate_to_datetime(retry_after).timestamp() - time.time())
+    except (ValueError, OverflowError):
+        return None
