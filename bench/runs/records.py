@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from bench.chat import Settings
+from bench.datasets.fetch import DataFile
 from bench.options import Outcome, Profile
 from bench.server.info import ServerInfo
 
@@ -18,18 +19,6 @@ def now() -> datetime:
 
 class Record(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
-
-
-class DataFile(Record):
-    """A file that items or a grader were read from."""
-
-    repository: str | None = None
-    """Empty for a local file."""
-    revision: str | None = None
-    path: str
-    sha256: str
-    """The hash seen."""
-    pinned: bool = True
 
 
 class Environment(Record):
@@ -124,6 +113,20 @@ class TaskScore(Record):
     warnings: list[str] = []
 
 
+class EarlyStop(Record):
+    """Where `--against` ended a run, and the gap that it had established: this run minus the other."""
+
+    against: str
+    items: int
+    planned: int
+    difference: float
+    """Tends to overstate the gap, as every estimate at an early stop does."""
+    low: float
+    high: float
+    """With `low`, a 95% confidence sequence, which holds however often it was looked at."""
+    p: float
+
+
 class Scores(Record):
     """`quick.json` and `full.json`."""
 
@@ -140,6 +143,7 @@ class Scores(Record):
     warnings: list[str] = []
     """What a reader should know beside the score, such as many truncated replies."""
     stopped_early: bool = False
+    early_stop: EarlyStop | None = None
     overall: Estimate | None
     categories: dict[str, Estimate | None]
     tasks: dict[str, TaskScore]

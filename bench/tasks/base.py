@@ -77,8 +77,8 @@ class Task(ABC, Generic[Key]):
         """
         return {}
 
-    def open(self) -> None:  # noqa: B027
+    def open(self) -> None:
         """Load what grading needs, once for each worker and outside the time limit."""
 
-    def close(self) -> None:  # noqa: B027
+    def close(self) -> None:
         """Release what `open` took."""

@@ -1,0 +1,1 @@
+"""Pinned downloads, the cache, the mirror, and users' own files of items."""

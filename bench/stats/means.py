@@ -1,0 +1,87 @@
+"""A weighted mean of tasks, with a standard error that allows for items that belong together.
+
+Each cluster of items adds one term, and the error is the root of the terms' sum of squares (Miller 2024,
+"Adding Error Bars to Evals", arXiv:2411.00640). A cluster that spans tasks has its terms added up first.
+"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import hypot, sqrt
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Z95 = 1.959963984540054
+
+
+@dataclass(frozen=True)
+class Part:
+    """One task's share in a mean."""
+
+    values: Floats
+    """An item's score, or a difference of scores, along the last axis. A first axis may hold many runs."""
+    clusters: Sequence[Hashable]
+    weight: float = 1.0
+
+    @cached_property
+    def cluster_count(self) -> int:
+        return len(set(self.clusters))
+
+
+def mean(parts: Sequence[Part]) -> float:
+    total = sum(part.weight for part in parts)
+    return sum(part.weight * float(part.values.mean()) for part in parts) / total
+
+
+def error_terms(parts: Sequence[Part]) -> Floats | None:
+    """The term of each cluster, along the last axis. None if a part has fewer than two clusters."""
+    if any(part.cluster_count < 2 for part in parts):
+        return None
+    total = sum(part.weight for part in parts)
+    columns: dict[Hashable, int] = {}
+    places = [[columns.setdefault(cluster, len(columns)) for cluster in part.clusters] for part in parts]
+    terms = np.zeros((len(columns), *parts[0].values.shape[:-1]))
+    for part, place in zip(parts, places, strict=True):
+        count = part.cluster_count
+        scale = part.weight / total * sqrt(count / (count - 1)) / len(place)
+        np.add.at(terms, place, scale * (part.values - part.values.mean(axis=-1, keepdims=True)).T)
+    return terms.T
+
+
+def stderr(parts: Sequence[Part]) -> float | None:
+    terms = error_terms(parts)
+    return None if terms is None else float(np.linalg.norm(terms))
+
+
+def wilson(share: float, n: float) -> tuple[float, float]:
+    """The 95% interval of a share, which keeps a width at 0 and 1 and stays on the scale."""
+    spread = Z95**2 / n
+    half = Z95 * sqrt(share * (1 - share) / n + spread / (4 * n))
+    centre = share + spread / 2
+    low, high = (centre - half) / (1 + spread), (centre + half) / (1 + spread)
+    return (low if share > 0 else 0.0), (high if share < 1 else 1.0)
+
+
+def interval(parts: Sequence[Part]) -> tuple[float, float] | None:
+    """The 95% interval of a mean of 0/1 scores.
+
+    For one task it is Wilson's, on as many independent items as would give the same error. Several tasks'
+    distances to their bounds add up as errors do (the MOVER method), widened if the tasks share clusters.
+    """
+    error = stderr(parts)
+    if error is None:
+        return None
+    total = sum(part.weight for part in parts)
+    below, above, alone = [], [], []
+    for part in parts:
+        share, own, weight = mean([part]), stderr([part]) or 0.0, part.weight / total
+        effective = min(len(part.clusters), share * (1 - share) / own**2 + 1) if own else part.cluster_count
+        low, high = wilson(share, effective)
+        below.append(weight * (share - low))
+        above.append(weight * (high - share))
+        alone.append(weight * own)
+    widening = max(1.0, error / hypot(*alone)) if any(alone) else 1.0
+    centre = mean(parts)
+    return max(0.0, centre - widening * hypot(*below)), min(1.0, centre + widening * hypot(*above))
