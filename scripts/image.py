@@ -1,0 +1,99 @@
+"""The project's image, named after a hash of all that goes into it."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import logging
+import os
+import subprocess
+import sys
+import tarfile
+
+from bench.errors import InputError
+from bench.sandbox.base_image import ca_bundle, image_exists
+from scripts import ROOT
+
+PROXY_VARIABLES = tuple(
+    spelling
+    for kind in ("http", "https", "all", "no")
+    for spelling in (f"{kind}_proxy", f"{kind.upper()}_PROXY")
+)
+_REPOSITORY = "local-llm-benchmarks"
+_CHECKOUT_LABEL = f"{_REPOSITORY}.checkout={hashlib.sha256(bytes(ROOT)).hexdigest()[:12]}"
+_log = logging.getLogger("bench")
+
+
+def ensure_image(base: str) -> str:
+    """The name of the image for the checkout as it is now, built if need be."""
+    files = _inputs()
+    digest = hashlib.sha256(base.encode())
+    for name, content in files.items():
+        digest.update(os.fsencode(name) + hashlib.sha256(content).digest())
+    image = f"{_REPOSITORY}:{digest.hexdigest()[:12]}"
+    if not image_exists(image):
+        _build(image, base, files)
+        _remove_outdated(image)
+    return image
+
+
+def _inputs() -> dict[str, bytes]:
+    """The files that .dockerignore lets in."""
+    rules = (ROOT / ".dockerignore").read_text().splitlines()
+    tops = [ROOT / rule[1:] for rule in rules if rule.startswith("!")]
+    return {
+        path.relative_to(ROOT).as_posix(): path.read_bytes()
+        for top in tops
+        for path in (top, *sorted(top.rglob("*")))
+        if path.is_file() and "__pycache__" not in path.parts
+    }
+
+
+def _build(image: str, base: str, files: dict[str, bytes]) -> None:
+    _log.info(
+        "Building the image %s on %s. The first build takes a few minutes.", image, base.partition("@")[0]
+    )
+    if bundle := ca_bundle():
+        files = {**files, "requirements/host-certificates.pem": bundle.read_bytes()}
+    passed = [f"--build-arg={name}" for name in (*PROXY_VARIABLES, "PIP_INDEX_URL") if os.environ.get(name)]
+    # The host's network, so that pip reaches whatever it reaches on the host.
+    options = ("--network=host", "--force-rm", f"--tag={image}", f"--label={_CHECKOUT_LABEL}")
+    build = subprocess.run(
+        ["docker", "build", *options, f"--build-arg=BASE_IMAGE={base}", *passed, "-"],
+        input=_archive(files),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    )
+    if build.returncode != 0:
+        sys.stderr.write(build.stdout.decode(errors="replace"))
+        raise InputError(
+            "The image could not be built.", "Docker says why above. RUNTIME=native needs no image."
+        )
+
+
+def _archive(files: dict[str, bytes]) -> bytes:
+    """The build's context. It has no owners, modes or times, so every clone shares Docker's cache."""
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as archive:
+        for name, content in files.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(content)
+            archive.addfile(entry, io.BytesIO(content))
+    return packed.getvalue()
+
+
+def _remove_outdated(current: str) -> None:
+    """Remove this checkout's earlier images. Docker keeps any that a container still uses."""
+    listed = subprocess.run(
+        [
+            "docker",
+            "images",
+            f"--filter=label={_CHECKOUT_LABEL}",
+            "--format={{.Repository}}:{{.Tag}}",
+            _REPOSITORY,
+        ],
+        capture_output=True,
+        text=True,
+    )
+    if outdated := set(listed.stdout.split()) - {current}:
+        subprocess.run(["docker", "rmi", *outdated], capture_output=True)
