@@ -18,8 +18,8 @@ RUN python3 -c 'import sys; sys.exit(sys.version_info < (3, 11) and "The base ne
     && pip install --quiet --require-hashes -r /opt/locks/build.txt \
     && pip install --quiet --require-hashes --no-build-isolation --no-deps -r /opt/locks/runtime.txt
 
-COPY . /opt/source
-RUN pip install --quiet --no-build-isolation --no-deps --no-index /opt/source
-
 # No entry point: the code task's sandbox runs `python` from this same image.
 CMD ["bench", "--help"]
+
+COPY . /opt/source
+RUN pip install --quiet --no-build-isolation --no-deps --no-index /opt/source

@@ -11,7 +11,7 @@ import sys
 import tarfile
 
 from bench.errors import InputError
-from bench.sandbox.base_image import ca_bundle, image_exists
+from bench.sandbox.base_image import ca_bundle, image_exists, image_id
 from scripts import ROOT
 
 PROXY_VARIABLES = tuple(
@@ -19,18 +19,18 @@ PROXY_VARIABLES = tuple(
     for kind in ("http", "https", "all", "no")
     for spelling in (f"{kind}_proxy", f"{kind.upper()}_PROXY")
 )
-_REPOSITORY = "local-llm-benchmarks"
-_CHECKOUT_LABEL = f"{_REPOSITORY}.checkout={hashlib.sha256(bytes(ROOT)).hexdigest()[:12]}"
+# The first part of a tag tells the images of one checkout from those of another.
+_PREFIX = f"local-llm-benchmarks:{hashlib.sha256(bytes(ROOT)).hexdigest()[:6]}-"
 _log = logging.getLogger("bench")
 
 
 def ensure_image(base: str) -> str:
     """The name of the image for the checkout as it is now, built if need be."""
     files = _inputs()
-    digest = hashlib.sha256(base.encode())
+    digest = hashlib.sha256(f"{base} {image_id(base)}".encode())
     for name, content in files.items():
         digest.update(os.fsencode(name) + hashlib.sha256(content).digest())
-    image = f"{_REPOSITORY}:{digest.hexdigest()[:12]}"
+    image = f"{_PREFIX}{digest.hexdigest()[:12]}"
     if not image_exists(image):
         _build(image, base, files)
         _remove_outdated(image)
@@ -57,7 +57,7 @@ def _build(image: str, base: str, files: dict[str, bytes]) -> None:
         files = {**files, "requirements/host-certificates.pem": bundle.read_bytes()}
     passed = [f"--build-arg={name}" for name in (*PROXY_VARIABLES, "PIP_INDEX_URL") if os.environ.get(name)]
     # The host's network, so that pip reaches whatever it reaches on the host.
-    options = ("--network=host", "--force-rm", f"--tag={image}", f"--label={_CHECKOUT_LABEL}")
+    options = ("--network=host", "--force-rm", f"--tag={image}")
     build = subprocess.run(
         ["docker", "build", *options, f"--build-arg=BASE_IMAGE={base}", *passed, "-"],
         input=_archive(files),
@@ -85,13 +85,7 @@ def _archive(files: dict[str, bytes]) -> bytes:
 def _remove_outdated(current: str) -> None:
     """Remove this checkout's earlier images. Docker keeps any that a container still uses."""
     listed = subprocess.run(
-        [
-            "docker",
-            "images",
-            f"--filter=label={_CHECKOUT_LABEL}",
-            "--format={{.Repository}}:{{.Tag}}",
-            _REPOSITORY,
-        ],
+        ["docker", "images", "--format={{.Repository}}:{{.Tag}}", f"{_PREFIX}*"],
         capture_output=True,
         text=True,
     )

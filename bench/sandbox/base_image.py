@@ -47,7 +47,12 @@ def ensure_base_image() -> str:
 
 
 def image_exists(image: str) -> bool:
-    return _run("docker", "image", "inspect", "--format={{.Id}}", "--", image).returncode == 0
+    return bool(image_id(image))
+
+
+def image_id(image: str) -> str:
+    """Empty if the engine does not have the image."""
+    return _run("docker", "image", "inspect", "--format={{.Id}}", "--", image).stdout.strip()
 
 
 def ca_bundle() -> Path | None:

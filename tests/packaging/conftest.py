@@ -12,7 +12,7 @@ _FAKE_DOCKER = """#!/bin/sh
 echo "$@" >> "$0.log"
 case $1 in
     info) cat "$0.info" ;;
-    image) for image; do :; done; grep -qxF -e "$image" -e everything "$0.images" ;;
+    image) for image; do :; done; grep -F -e "$image" -e everything "$0.images" ;;
     pull) test -e "$0.registry" || { echo "no route to the registry" >&2; exit 1; } ;;
     build) cat > "$0.context" ;;
     run) case $* in *" stat "*) echo 991 ;; *) printf '%s\\0' "$@"; env > "$0.env" ;; esac ;;

@@ -144,14 +144,16 @@ def test_what_the_command_names_is_mounted(make, checkout, tmp_path):
     assert f"--env=BENCH_MIRROR={tmp_path}/mirror" in options
 
 
-def test_the_image_follows_its_inputs(make, checkout):
+def test_the_image_follows_its_inputs(make, checkout, fake_docker):
     first = make("image").stdout
     (checkout / "Makefile").touch()
     (checkout / "notes.txt").write_text("not an input")
     assert make("image").stdout == first
     other_base = make("image", "BASE_IMAGE=other").stdout
     (checkout / "bench/new.py").touch()
-    assert len({first, other_base, make("image").stdout}) == 3
+    new_source = make("image").stdout
+    fake_docker.with_suffix(".images").write_text("everything, with a newer base under the same name")
+    assert len({first, other_base, new_source, make("image").stdout}) == 4
 
 
 def test_the_build_sees_no_results_or_keys(make, checkout, fake_docker):
