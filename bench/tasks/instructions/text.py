@@ -66,7 +66,9 @@ class Text:
     @cached_property
     def tokens(self) -> list[str]:
         """NLTK's words and punctuation marks, so "don't" is "do" and "n't"."""
-        return [token for sentence in self.sentences for token in self.english.tokens(sentence)]
+        # A model in a loop writes the same sentence thousands of times.
+        tokens = {sentence: self.english.tokens(sentence) for sentence in set(self.sentences)}
+        return [token for sentence in self.sentences for token in tokens[sentence]]
 
     @cached_property
     def word_tokens(self) -> list[str]:

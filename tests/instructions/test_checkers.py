@@ -1,0 +1,70 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bench.tasks.instructions.checker import CHECKERS, follows, read_instruction
+from bench.tasks.instructions.english import English
+from bench.tasks.instructions.text import Text
+from tests.instructions.cases import CASES, IFBENCH, IFEVAL
+
+INSTRUCTIONS = {name: read_instruction(name, arguments) for name, (arguments, _, _) in CASES.items()}
+PIECES = [
+    *"{*[]<>\"'.,!?-\n\r\t \x00\u0301😀ねß1²",
+    "<<",
+    ">>",
+    "\n\n",
+    "the cat",
+    "Question 1",
+    "<i>",
+    "***",
+]
+
+
+def test_every_checker_has_cases():
+    assert (len(IFEVAL), len(IFBENCH)) == (25, 58)
+    assert set(CASES) == set(CHECKERS)
+    assert all(passing and failing for _, passing, failing in CASES.values())
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_verdicts(name, request):
+    # With only the models that it declares, so that a missing declaration shows.
+    needs = CHECKERS[name].needs
+    files = request.getfixturevalue("nltk_files") if needs else {}
+    english = English({model.archive: files[model.archive] for model in needs})
+    _, passing, failing = CASES[name]
+    assert [answer for answer in passing if not follows(Text(answer, english), INSTRUCTIONS[name])] == []
+    assert [
+        answer for answer in [*failing, " \n"] if follows(Text(answer, english), INSTRUCTIONS[name])
+    ] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "passing", "failing"),
+    [
+        ("format:options", {"options": "a), b), c), d)"}, "b)", "B)"),
+        ("format:options", {"options": "I know or I don't know"}, "I don't know.", "I"),
+        ("detectable_content:postscript", {"postscript_marker": "P.P.S"}, "p. p. s", "P.S."),
+        ("detectable_content:postscript", {"postscript_marker": "N.B."}, "n.b. this", "nabs"),
+    ],
+)
+def test_other_arguments(name, arguments, passing, failing):
+    instruction = read_instruction(name, arguments)
+    assert [follows(Text(answer, English({})), instruction) for answer in (passing, failing)] == [True, False]
+
+
+@settings(max_examples=150)
+@given(answer=st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=25).map("".join))
+def test_any_text_gets_a_verdict(english, answer):
+    text = Text(answer, english)
+    assert {type(follows(text, instruction)) for instruction in INSTRUCTIONS.values()} == {bool}
+
+
+@pytest.mark.parametrize("piece", ["{", "*", "[", "<<", "\n", " ", '"', "\u0301\u0316", "the cat sat. "])
+def test_a_megabyte_of_one_piece_gets_a_verdict(piece):
+    """A quadratic checker would need hours here."""
+    text = Text(f"Zimbabwe {piece * (2**20 // len(piece))} Z", English({}))
+    own_work = [name for name in CASES if not CHECKERS[name].needs]
+    verdicts = {name: follows(text, INSTRUCTIONS[name]) for name in own_work}
+    assert verdicts["punctuation:no_comma"]
+    assert not verdicts["detectable_format:title"]
