@@ -1,0 +1,1 @@
+"""Docker and bubblewrap, and the judge that runs solutions inside them."""

@@ -1,0 +1,101 @@
+"""The judge's image, and images on top of it. Each is built once and found again by its tag."""
+
+import fcntl
+import io
+import json
+import logging
+import os
+import tarfile
+from collections.abc import Sequence
+
+from bench.errors import InputError
+from bench.files import cache_dir, digest
+from bench.sandbox.base_image import ca_bundle, ensure_base_image
+from bench.sandbox.containers import engine, engine_errors
+
+_NUMPY = "numpy==2.4.6"
+_JUDGE_STEPS = ("RUN python3 -m venv /opt/judge", "ENV PATH=/opt/judge/bin:$PATH")
+_PIP_VARIABLES = ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_TRUSTED_HOST")
+_PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
+_log = logging.getLogger("bench")
+
+
+def judge_image() -> str:
+    """An image whose `python` has numpy."""
+    if chosen := os.environ.get("BENCH_SANDBOX_IMAGE"):
+        return chosen
+    tag = f"local-llm-benchmarks-judge:{digest([os.environ.get('BENCH_BASE_IMAGE') or None, _NUMPY])}"
+    return _ensure(tag, None, _JUDGE_STEPS, [_NUMPY])
+
+
+def ensure_image(name: str, requirements: Sequence[str], *, no_deps: bool = False) -> str:
+    """The judge's image with more packages."""
+    base = judge_image()
+    arguments = [*(["--no-deps"] if no_deps else []), *requirements]
+    return _ensure(f"local-llm-benchmarks-{name}:{digest([image_id(base), arguments])}", base, (), arguments)
+
+
+def image_id(image: str) -> str | None:
+    from docker.errors import NotFound
+
+    with engine_errors(f"look for the image {image}"):
+        try:
+            return str(engine().inspect_image(image)["Id"])  # type: ignore[no-untyped-call]
+        except NotFound:
+            return None
+
+
+def _ensure(tag: str, base: str | None, steps: Sequence[str], pip_arguments: Sequence[str]) -> str:
+    if image_id(tag):
+        return tag
+    cache_dir().mkdir(parents=True, exist_ok=True)
+    with (cache_dir() / "images.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not image_id(tag):
+            base = base or ensure_base_image()
+            _log.info("Building the image %s. This takes about a minute, once.", tag)
+            _build(tag, [f"FROM {base}", "USER 0:0", *steps], pip_arguments)
+    return tag
+
+
+def _build(tag: str, steps: Sequence[str], pip_arguments: Sequence[str]) -> None:
+    files = {}
+    pip = ["python", "-m", "pip", "install", "--no-cache-dir", "--disable-pip-version-check", *pip_arguments]
+    if certificates := ca_bundle():
+        files["certificates.pem"] = certificates.read_bytes()
+        steps = [*steps, "COPY certificates.pem /opt/certificates.pem"]
+        pip += ["--cert", "/opt/certificates.pem"]
+    steps = [*steps, *(f"ARG {name}" for name in _PIP_VARIABLES), f"RUN {json.dumps(pip)}"]
+    files["Dockerfile"] = "\n".join(steps).encode()
+    variables = {name: os.environ[name] for name in _PIP_VARIABLES + _PROXY_VARIABLES if name in os.environ}
+
+    last_line = ""
+    with engine_errors(f"build the image {tag}"):
+        for event in engine().build(
+            fileobj=_archive(files),
+            custom_context=True,
+            tag=tag,
+            buildargs=variables,
+            network_mode="host",
+            forcerm=True,
+            rm=True,
+            decode=True,
+        ):
+            if "error" in event:
+                raise InputError(
+                    f"The image {tag} could not be built: {last_line or event['error']}",
+                    "Check that pip can reach its index, or set BENCH_SANDBOX=bubblewrap.",
+                )
+            if "ERROR" in event.get("stream", ""):
+                last_line = event["stream"][event["stream"].rindex("ERROR") :].splitlines()[0]
+
+
+def _archive(files: dict[str, bytes]) -> io.BytesIO:
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        for name, content in files.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(content)
+            tar.addfile(entry, io.BytesIO(content))
+    archive.seek(0)
+    return archive

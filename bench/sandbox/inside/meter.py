@@ -1,0 +1,81 @@
+"""What a solution has used, seen from outside its process."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+TICK_SECONDS = 0.05
+_PROC = Path("/proc")
+_FILE_FOLDERS = (Path("/tmp"), Path("/dev/shm"))
+_WRITABLE_FOLDERS = (*_FILE_FOLDERS, Path("/dev/mqueue"))
+_PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
+
+
+class Meter:
+    """A clock that counts computing and sleeping, but not waiting for a core.
+
+    On an idle machine it agrees with the official evaluator's wall clock. On a busy one it still does.
+    """
+
+    def __init__(self, pid: int) -> None:
+        self._pid = pid
+        self.peak_bytes = 0
+        self.restart()
+
+    def restart(self) -> None:
+        self.seconds = 0.0
+        self._wall, self._cpu = time.monotonic(), self._cpu_seconds()
+
+    def until_tick(self) -> float:
+        return self._wall + TICK_SECONDS - time.monotonic()
+
+    def tick(self) -> None:
+        others = [each for each in _PROC.iterdir() if each.name.isdigit() and each.name != "1"]
+        resident = sum(int(pages) for each in others for pages in _read(each / "statm").split()[1:2])
+        self.peak_bytes = max(self.peak_bytes, resident * _PAGE_BYTES + _file_bytes())
+        # Processes can hide processor time from us, so a solution that starts any gets the wall clock.
+        self.advance(by_wall=len(others) > 1 or not wants_a_core(self._pid))
+
+    def advance(self, *, by_wall: bool = False) -> None:
+        wall, cpu = time.monotonic(), self._cpu_seconds()
+        passed = wall - self._wall
+        computed = max(min(cpu - self._cpu, passed), 0)
+        # Of a late tick only its planned length counts: the supervisor was waiting too.
+        self.seconds += max(computed, min(passed, TICK_SECONDS * 1.1)) if by_wall else computed
+        self._wall, self._cpu = wall, cpu
+
+    def _cpu_seconds(self) -> float:
+        try:
+            # The clock that clock_getcpuclockid(3) names.
+            return time.clock_gettime(~self._pid << 3 | 2)
+        except OSError:
+            return 0.0
+
+
+def wants_a_core(pid: int, *, but: int | None = None) -> bool:
+    """Whether a thread of the process, other than `but`, is running, ready to, or waiting for a page."""
+    with suppress(OSError):
+        for thread in (_PROC / f"{pid}/task").iterdir():
+            state = _read(thread / "stat").rpartition(b") ")[2][:1]
+            if state in (b"R", b"D") and int(thread.name) != but:
+                return True
+    return False
+
+
+def folder_times() -> list[int]:
+    """These change when a solution leaves anything in a folder that it can write to."""
+    return [folder.stat().st_ctime_ns for folder in _WRITABLE_FOLDERS if folder.is_dir()]
+
+
+def _file_bytes() -> int:
+    """Files live in memory. An empty one costs about a kilobyte."""
+    systems = [os.statvfs(folder) for folder in _FILE_FOLDERS]
+    return sum((s.f_blocks - s.f_bfree) * s.f_frsize + (s.f_files - s.f_ffree) * 1024 for s in systems)
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError:
+        return b""

@@ -1,0 +1,190 @@
+"""Runs a solution as LiveCodeBench's evaluator does at commit 28fef95, with its quirks.
+
+Many of them fail a correct program. They are kept, because published scores include them.
+"""
+
+import ast
+import builtins
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+from io import StringIO
+from json import loads
+from types import ModuleType
+from typing import Any
+
+from .meter import wants_a_core
+from .results import describe
+
+_IMPORTED = (
+    "string re datetime collections heapq bisect copy math random statistics itertools functools operator io "
+    "sys json"
+)
+# The official process has these loaded. Some could not be imported once the functions below are gone.
+_LOADED = ("numpy", "multiprocessing", "concurrent.futures", "shutil", "subprocess")
+_TAKEN_AWAY = {
+    "builtins": "quit help",
+    "os": "kill killpg system fork forkpty putenv setuid getcwd chdir fchdir chroot remove removedirs rmdir "
+    "unlink rename renames replace truncate chmod fchmod lchmod chown fchown lchown lchflags",
+    "shutil": "rmtree move chown",
+    "subprocess": "Popen",
+}
+_NOT_IMPORTABLE = ("ipdb", "joblib", "psutil", "resource", "tkinter")
+_RECURSION_LIMIT = _DIGIT_LIMIT = 50_000
+_ENTRY = "wrapped_function"
+
+# Made once: each fork has its own copy.
+_module = ModuleType("tmp_sol", "")
+
+
+def prepare() -> None:
+    for name in _LOADED:
+        import_module(name)
+    for name in (*_IMPORTED.split(), "builtins", "typing"):
+        exec(f"from {name} import *", vars(_module))
+    exec(f"import {_IMPORTED.replace(' ', ', ')}", vars(_module))
+
+
+def take_functions_away() -> None:
+    """Not a defence, but solutions that call these fail officially."""
+    for module, names in _TAKEN_AWAY.items():
+        vars(sys.modules[module]).update(dict.fromkeys(names.split()))
+    vars(_module).update(quit=None, help=None)
+    sys.modules.update(dict.fromkeys(_NOT_IMPORTABLE))  # type: ignore[arg-type]
+
+
+def load_function(code: str, name: str) -> Callable[[str], str]:
+    function = _load(code, name)
+
+    def run(arguments: str) -> str:
+        _need_stderr()
+        result = function(*[loads(line) for line in arguments.split("\n")])
+        return describe(list(result) if isinstance(result, tuple) else result)
+
+    return run
+
+
+def load_program(code: str) -> Callable[[str], str]:
+    program = _load(_as_function(code), _ENTRY)
+    return lambda text: _run_program(program, text)
+
+
+def _as_function(code: str) -> str:
+    """Top-level imports, then all else as one function, with a final `__main__` guard opened."""
+    body = ast.parse(code).body
+    last = body[-1] if body else None
+    if isinstance(last, ast.If) and ast.unparse(last.test) == "__name__ == '__main__'":
+        body[-1:] = last.body
+    imports: list[ast.stmt] = [each for each in body if isinstance(each, ast.Import | ast.ImportFrom)]
+    entry: Any = ast.parse(f"def {_ENTRY}(): pass").body[0]
+    entry.body = [each for each in body if each not in imports]
+    return ast.unparse(ast.Module([*imports, entry], []))
+
+
+def _load(code: str, name: str) -> Any:
+    sys.setrecursionlimit(_RECURSION_LIMIT)
+    sys.set_int_max_str_digits(_DIGIT_LIMIT)
+    # Officially the imports stand in front of the code, so `from __future__` comes too late.
+    exec("pass\n" + code, vars(_module))
+    return getattr(_module.Solution() if "class Solution" in code else _module, name)
+
+
+def _need_stderr() -> None:
+    """The official evaluator starts `faulthandler` before each test, which fails without a real stderr."""
+    sys.stderr.fileno()
+
+
+def _run_program(program: Callable[[], object], text: str) -> str:
+    _need_stderr()
+    before = sys.stdin, sys.stdout, builtins.open
+    stdin, stdout = _Input(text), _new_output()
+    sys.stdin, sys.stdout, builtins.open = stdin, stdout, stdin.open_as_file
+    try:
+        with suppress(SystemExit):
+            program()
+        _give_threads_their_turn()
+    finally:
+        sys.stdin, sys.stdout, builtins.open = before
+        stdin.end_test()
+    return stdout.getvalue()
+
+
+def _give_threads_their_turn() -> None:
+    """Threads are not waited for, but a new one keeps the interpreter for one switch interval.
+
+    On an idle machine, that is enough for a small test. On a busy one the thread may spend the interval
+    waiting for a core, so it is counted here in processor time.
+    """
+    if threading.active_count() == 1:
+        return
+    turn = sys.getswitchinterval()
+    sys.setswitchinterval(turn / 10)
+    for thread in threading.enumerate()[1:]:
+        while (used := _cpu_seconds(thread)) < turn:
+            thread.join(turn / 10)
+            if not wants_a_core(os.getpid(), but=threading.get_native_id()) and _cpu_seconds(thread) == used:
+                break
+    sys.setswitchinterval(turn)
+
+
+def _cpu_seconds(thread: threading.Thread) -> float:
+    with suppress(OSError):
+        if thread.is_alive() and thread.native_id:
+            # The clock that pthread_getcpuclockid(3) names. That function may crash on an ended thread.
+            return time.clock_gettime(~thread.native_id << 3 | 6)
+    return float("inf")
+
+
+def _new_output() -> StringIO:
+    output = StringIO()
+    # Meant to do nothing, but it takes an argument, so `sys.stdout.close()` raises TypeError.
+    output.close = lambda _: None  # type: ignore[method-assign, misc, assignment]
+    return output
+
+
+class _Input:
+    """Stands in for `sys.stdin`. Its methods share no position, and it cannot be iterated."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._stream: StringIO | None = None
+        self.buffer = _InputBytes(text)
+        lines = iter(text.split("\n"))
+        self.readline = lambda *_: next(lines)
+
+    def read(self, *_: object) -> str:
+        return self._text
+
+    def readlines(self, *_: object) -> list[str]:
+        return self._text.split("\n")
+
+    def __getattr__(self, name: str) -> Any:
+        if self._stream is None:
+            self._stream = StringIO(self._text)
+        return getattr(self._stream, name)
+
+    def end_test(self) -> None:
+        """A stand-in that the solution keeps for a later test reads its lines from the start again."""
+        vars(self).pop("readline", None)
+
+    def open_as_file(self, *arguments: object, **options: object) -> Any:
+        """Stands in for `builtins.open`. The solution's own name `open` was bound earlier, and is real."""
+        from unittest.mock import mock_open
+
+        return mock_open(read_data=self._text)(*arguments, **options)
+
+
+class _InputBytes:
+    def __init__(self, text: str) -> None:
+        self._data = text.encode()
+
+    def read(self, *_: object) -> bytes:
+        return self._data
+
+    def readline(self, *_: object) -> bytes:
+        end = self._data.find(b"\n")
+        return self._data + b"\n" if end < 0 else self._data[: end + 1]

@@ -1,0 +1,95 @@
+"""A solution's process: takes its code, then its tests one by one, and replies with what came out."""
+
+import os
+import random
+import signal
+import sys
+from collections.abc import Callable
+from json import loads
+from os import _exit, getpid
+from pathlib import Path
+from resource import RUSAGE_SELF, getrusage
+from typing import NoReturn
+
+from . import official, ordinary, wire
+from .confine import Settings, confine_solution
+from .wire import Reply
+
+# Out of the way of a solution that closes the first few descriptors.
+_REQUESTS, _REPLIES = 200, 201
+
+
+class TimeoutException(Exception):  # noqa: N818
+    """The official evaluator's name and base class, which decide what a solution's handlers catch."""
+
+
+def prepare() -> None:
+    """Do once, in the supervisor, what every solution would otherwise pay for."""
+    official.prepare()
+    # An image or a host may hold any packages. A verdict must not depend on which.
+    library = str(Path(os.__file__).parent)
+    sys.path[:] = [path for path in sys.path if path == library or path.endswith("lib-dynload")]
+    sys.meta_path[:] = [finder for finder in sys.meta_path if finder.__module__.startswith("_frozen")]
+    os.environ.clear()
+    os.chdir("/tmp")
+
+
+def main(settings: Settings, requests: int, replies: int) -> NoReturn:
+    status = 1
+    try:
+        os.dup2(requests, _REQUESTS, inheritable=False)
+        os.dup2(replies, _REPLIES, inheritable=False)
+        nothing = os.open(os.devnull, os.O_RDWR)
+        for standard in range(3):
+            os.dup2(nothing, standard)
+        os.closerange(3, _REQUESTS)
+        confine_solution(settings)
+        signal.signal(signal.SIGALRM, _time_is_up)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        random.seed(0)
+        _serve()
+        status = 0
+    finally:
+        _exit(status)
+
+
+def _time_is_up(*_: object) -> None:
+    raise TimeoutException
+
+
+def _serve() -> None:
+    pid = getpid()
+    run: Callable[[str], str] | None = None
+    while True:
+        _, size, most_bytes = wire.REQUEST.unpack(wire.read(_REQUESTS, wire.REQUEST.size))
+        text = wire.to_text(wire.read(_REQUESTS, size))
+        try:
+            if run is None:
+                run, output = _load(*loads(text)), ""
+            else:
+                output = run(text)
+            kind, payload = Reply.DONE, wire.to_bytes(output) if len(output) <= most_bytes else None
+        except TimeoutException:
+            kind, payload = Reply.TIME, b""
+        except MemoryError:
+            kind, payload = Reply.MEMORY, b""
+        except BaseException as error:
+            kind, payload = Reply.EXCEPTION, _built_in_name(error).encode()
+        if getpid() != pid:
+            return
+        if payload is None or len(payload) > most_bytes:
+            kind, payload = Reply.OUTPUT, b""
+        peak_bytes = getrusage(RUSAGE_SELF).ru_maxrss * 1024
+        wire.write(_REPLIES, wire.REPLY.pack(kind, len(payload), 0, peak_bytes), payload)
+
+
+def _load(code: str, function: str | None, is_ordinary: bool) -> Callable[[str], str]:
+    if not is_ordinary:
+        official.take_functions_away()
+    if function is not None:
+        return official.load_function(code, function)
+    return ordinary.load_program(code) if is_ordinary else official.load_program(code)
+
+
+def _built_in_name(error: BaseException) -> str:
+    return next(kind.__name__ for kind in type(error).__mro__ if kind.__module__ == "builtins")

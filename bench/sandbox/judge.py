@@ -1,0 +1,194 @@
+"""Judges solutions as LiveCodeBench's official evaluator does, in one long-lived sandbox.
+
+with Judge() as judge:
+    judge.judge("print(int(input()) * 2)", [CodeTest("21", "42")]).passed
+"""
+
+import json
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple, Self
+
+from bench.errors import BenchError
+from bench.sandbox.backends import Backend, choose_backend, start_sandbox
+from bench.sandbox.channel import Channel, SandboxError
+from bench.sandbox.inside import wire
+from bench.sandbox.inside.wire import Reply, Request
+from bench.sandbox.outputs import same_text, same_value
+
+
+class CodeTest(NamedTuple):
+    input: str
+    """Standard input, or one JSON argument on each line."""
+    output: str
+    """The expected text, or the expected result as JSON."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float = 6
+    """For loading, and for each test."""
+    memory_bytes: int = 2 << 30
+    """Resident memory and files."""
+    output_bytes: int = 64 << 20
+    """For each test. It grows to twice the expected output, if that is more."""
+
+
+class Cause(StrEnum):
+    WRONG_ANSWER = "wrong answer"
+    TIME = "time limit"
+    MEMORY = "memory limit"
+    OUTPUT = "output limit"
+    EXCEPTION = "exception"
+    NO_TESTS = "the problem has no test"
+
+
+@dataclass(frozen=True)
+class Judgement:
+    cause: Cause | None
+    """None for a pass."""
+    test: int
+    """The last test that ran, counted from 1. 0 if the solution failed while loading."""
+    seconds: float = 0
+    """The solution's own time for all its tests."""
+    peak_bytes: int = 0
+    detail: str = ""
+    """The exception's class, or how the process ended."""
+
+    @property
+    def passed(self) -> bool:
+        return self.cause is None
+
+    @property
+    def reason(self) -> str:
+        if self.cause is None or self.cause is Cause.NO_TESTS:
+            return self.cause or ""
+        what = f"{self.cause} ({self.detail})" if self.detail else self.cause
+        return f"{what} at test {self.test}" if self.test else f"{what} while loading"
+
+
+class _Step(NamedTuple):
+    """What came of loading, or of one test."""
+
+    cause: Cause | None
+    text: str
+    seconds: float
+    peak_bytes: int
+
+
+_CAUSES = {
+    Reply.DONE: None,
+    Reply.EXCEPTION: Cause.EXCEPTION,
+    Reply.TIME: Cause.TIME,
+    Reply.MEMORY: Cause.MEMORY,
+    Reply.OUTPUT: Cause.OUTPUT,
+}
+# Reasons are published, and the detail comes from the solution's process.
+_HARMLESS_DETAIL = re.compile(r"[A-Za-z]{1,30}|(signal|exit status) \d{1,3}")
+
+
+class Judge:
+    """The sandbox starts at first use, and again after it has ended. One thread at a time may use it."""
+
+    def __init__(self, limits: Limits | None = None, backend: Backend | None = None) -> None:
+        self.limits = limits or Limits()
+        self._backend = backend
+        self._channel: Channel | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def start(self) -> Channel:
+        if self._channel is None:
+            self._backend = self._backend or choose_backend()
+            self._channel = start_sandbox(self._backend, self.limits.seconds, self.limits.memory_bytes)
+        return self._channel
+
+    def close(self) -> None:
+        channel, self._channel = self._channel, None
+        if channel is not None:
+            channel.close()
+
+    def judge(
+        self, code: str, tests: Iterable[CodeTest], function: str | None = None, *, ordinary: bool = False
+    ) -> Judgement:
+        """Run `code` on `tests` up to the first failure. Raises `SandboxError` if there is no verdict.
+
+        `function` names what to call; without it the code reads standard input. An `ordinary` program gets
+        none of the official quirks: it has real streams, is `__main__`, and starts afresh for each test.
+        """
+        solution = wire.to_bytes(json.dumps([code, function, ordinary]))
+        steps: list[_Step] = []
+        cause: Cause | None = Cause.NO_TESTS
+        number, detail = 0, ""
+        try:
+            for test in tests:
+                if ordinary and number:
+                    self._end()
+                step = self._load(solution) if ordinary or not number else None
+                if step is None or step.cause is None:
+                    steps += [step] if step else []
+                    number += 1
+                    step = self._run(test, is_call=function is not None)
+                steps.append(step)
+                cause, detail = step.cause, step.text
+                if cause is not None:
+                    break
+            if steps:
+                self._end()
+        except BaseException:
+            self.close()
+            raise
+        seconds = sum(step.seconds for step in steps)
+        peak_bytes = max((step.peak_bytes for step in steps), default=0)
+        return Judgement(
+            cause, number, seconds, peak_bytes, detail if _HARMLESS_DETAIL.fullmatch(detail) else ""
+        )
+
+    def _load(self, solution: bytes) -> _Step:
+        if self._channel is not None:
+            # A sandbox ends by itself when it has been idle, and after a solution that wrote files.
+            with suppress(SandboxError):
+                return self._ask(Request.LOAD, solution, 256)
+            self.close()
+        return self._ask(Request.LOAD, solution, 256)
+
+    def _run(self, test: CodeTest, *, is_call: bool) -> _Step:
+        most_bytes = max(self.limits.output_bytes, 1 << (2 * len(test.output)).bit_length())
+        step = self._ask(Request.TEST, wire.to_bytes(test.input), most_bytes)
+        if step.cause is not None:
+            return step
+        try:
+            right = (same_value if is_call else same_text)(step.text, test.output)
+        except (ValueError, RecursionError) as error:
+            raise BenchError("A test's expected result is not JSON.", "Check the problem's data.") from error
+        return step._replace(cause=None if right else Cause.WRONG_ANSWER, text="")
+
+    def _ask(self, request: Request, payload: bytes, most_bytes: int) -> _Step:
+        channel = self.start()
+        channel.send(wire.REQUEST.pack(request, len(payload), most_bytes) + payload)
+        kind = Reply.WAIT
+        while kind == Reply.WAIT:
+            kind, size, seconds, peak_bytes = wire.REPLY.unpack(channel.receive(wire.REPLY.size))
+        if kind == Reply.STARVED:
+            raise SandboxError("The sandbox's machine ran out of memory.")
+        if kind not in _CAUSES or size > most_bytes:
+            raise SandboxError("The sandbox sent something that is not a reply.")
+        try:
+            text = wire.to_text(channel.receive(size))
+        except UnicodeDecodeError:
+            return _Step(Cause.EXCEPTION, "tampering", seconds, peak_bytes)
+        return _Step(_CAUSES[kind], text, seconds, peak_bytes)
+
+    def _end(self) -> None:
+        try:
+            self.start().send(wire.REQUEST.pack(Request.END, 0, 0))
+        except SandboxError:
+            # The verdict is already known.
+            self.close()
