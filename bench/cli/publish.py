@@ -1,0 +1,65 @@
+"""`bench publish`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bench.cli.options import DEFAULT_RESULTS, AsJson, Results
+from bench.cli.output import print_json, say, warn
+
+
+def command(
+    suite: Annotated[
+        str | None,
+        typer.Option(
+            "--suite", metavar="NAME|FILE", help="By default the latest shipped suite that is ranked."
+        ),
+    ] = None,
+    results: Results = DEFAULT_RESULTS,
+    docs: Annotated[Path, typer.Option("--docs", metavar="DIR", help="The folder for the pages.")] = Path(
+        "docs"
+    ),
+    build: Annotated[bool, typer.Option("--build", help="Also build the HTML site with MkDocs.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write the leaderboard site from the stored runs.
+
+    It replaces and removes only pages that it wrote itself, and makes a mkdocs.yml where there is none.
+
+    Example: bench publish --build
+    """
+    from bench.site.config import build_html
+    from bench.site.publishing import latest_suite, publish
+    from bench.site.text import counted
+    from bench.suite.loading import load_suite
+
+    chosen = latest_suite() if suite is None else load_suite(suite)
+    published = publish(chosen, results=results, docs=docs)
+    for line in published.notices:
+        warn(line)
+    first_page = build_html(published.config, docs) if build else None
+    if as_json:
+        print_json(
+            {
+                "format": 1,
+                "suite": chosen.version,
+                "runs": published.runs,
+                "docs": str(docs),
+                "config": str(published.config),
+                "site": first_page and str(first_page),
+                "written": published.changes.written,
+                "removed": published.changes.removed,
+                "notices": published.notices,
+            }
+        )
+        return
+    changes = published.changes
+    say(
+        f"Published {counted(published.runs, 'run')} of suite {chosen.version} from {results} in {docs}: "
+        f"{counted(len(changes.written), 'file')} written, {len(changes.removed)} removed."
+    )
+    if first_page:
+        say(f"Open {first_page.absolute().as_uri()}")
+    else:
+        say("Add --build for the HTML site, or put it on GitHub Pages with `mkdocs gh-deploy`.")

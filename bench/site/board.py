@@ -1,0 +1,212 @@
+"""The leaderboard of one profile: who is ranked, who stands apart, and what a visitor should see first."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from bench.errors import some
+from bench.options import Profile
+from bench.runs.ranking import item_set, rank_ranges
+from bench.runs.records import Estimate, Scores
+from bench.site import charts
+from bench.site.results import Run
+from bench.site.text import counted, points
+from bench.suite.model import Suite
+
+MANY = 0.05
+"""The share of a task's replies above which truncated or missing answers mark a run."""
+NEARLY_AS_GOOD = 5
+"""Points."""
+_CHART_ROWS = 15
+
+ChartRow = tuple[str, Estimate, str | None]
+
+
+@dataclass(eq=False)
+class Entry:
+    """A run in one profile."""
+
+    run: Run
+    scores: Scores
+    reasons: list[str]
+    """Why it is not ranked."""
+    flags: list[tuple[str, str]]
+    """A word, and the sentence behind it."""
+    rank: tuple[int, int] | None = None
+
+    @property
+    def page(self) -> str:
+        return f"{self.run.page}.html" + f"?profile={self.scores.profile}" * (len(self.run.scores) > 1)
+
+    @property
+    def score(self) -> float:
+        """For ordering only: an empty score is below all others."""
+        return self.scores.overall.score if self.scores.overall else -1
+
+    @property
+    def speed(self) -> float:
+        return self.run.pace.tokens_per_s if self.run.pace else 0
+
+    @property
+    def rank_text(self) -> str:
+        return "–".join(str(end) for end in dict.fromkeys(self.rank or ()))
+
+    @property
+    def items(self) -> int:
+        return sum(task.n for task in self.scores.tasks.values())
+
+    @property
+    def intervals(self) -> list[ChartRow]:
+        named = [("Overall", self.scores.overall), *self.scores.categories.items()]
+        return [(name, estimate, None) for name, estimate in named if estimate]
+
+
+@dataclass(frozen=True)
+class Highlight:
+    title: str
+    entry: Entry
+    words: str
+    rival: Entry | None = None
+
+
+@dataclass(frozen=True)
+class Board:
+    profile: Profile
+    ranked: list[Entry]
+    apart: list[Entry]
+
+    @property
+    def entries(self) -> list[Entry]:
+        return self.ranked + self.apart
+
+    @property
+    def hardware(self) -> list[str]:
+        return sorted({entry.run.hardware for entry in self.entries if entry.run.hardware})
+
+    @cached_property
+    def usual_pace(self) -> str | None:
+        settings = Counter(entry.run.pace.setting for entry in self.entries if entry.run.pace)
+        return settings.most_common(1)[0][0] if settings else None
+
+    def heat(self, category: str, score: float) -> int:
+        """From 0 to 10, by the distance to the best ranked run. A gap within the noise must look small."""
+        low, high = self._ranges[category]
+        return round(10 * (1 - (high - score) / max(high - low, 20)))
+
+    @cached_property
+    def _ranges(self) -> dict[str, tuple[float, float]]:
+        scores: dict[str, list[float]] = {}
+        for entry in self.ranked:
+            for category, estimate in entry.scores.categories.items():
+                scores.setdefault(category, []).extend([estimate.score] if estimate else [])
+        return {category: (min(found), max(found)) for category, found in scores.items() if found}
+
+    @cached_property
+    def highlights(self) -> list[Highlight]:
+        if not self.ranked:
+            return []
+        best = self.ranked[0]
+        if len(self.ranked) == 1:
+            return [Highlight("The only ranked run", best, "A second run turns this into a ranking.")]
+        close = best.rank[1] - 1 if best.rank else 0
+        words = (
+            f"Too close to call against {counted(close, 'other run')}."
+            if close
+            else "Ahead of every other run by more than chance."
+        )
+        found = [Highlight("Highest score", best, words, self.ranked[1])]
+        near = [
+            entry
+            for entry in self.ranked
+            if entry.run.hardware == best.run.hardware and entry.score >= best.score - NEARLY_AS_GOOD
+        ]
+        for title, entries in ((f"Fastest within {NEARLY_AS_GOOD} points", near), ("Fastest", self.ranked)):
+            fastest = max(entries, key=lambda entry: entry.speed)
+            if fastest.speed and all(fastest is not highlight.entry for highlight in found):
+                found.append(Highlight(title, fastest, _against_best(fastest, best), best))
+        return found
+
+    @cached_property
+    def trade_offs(self) -> charts.Scatter | None:
+        found = [
+            charts.Point(
+                entry.run.name,
+                entry.page,
+                overall,
+                pace.tokens_per_s,
+                entry.run.hardware or "Hardware not named",
+                f"{pace.number} tokens/s {pace.setting}",
+            )
+            for entry in self.ranked
+            if (overall := entry.scores.overall) and (pace := entry.run.pace)
+        ]
+        return charts.scatter(found) if len(found) > 1 else None
+
+    @cached_property
+    def intervals(self) -> list[ChartRow]:
+        """The best runs; of a single run, its categories."""
+        if len(self.ranked) == 1 or len(self.entries) == 1:
+            return self.entries[0].intervals
+        best = self.ranked[:_CHART_ROWS]
+        return [(entry.run.name, overall, entry.page) for entry in best if (overall := entry.scores.overall)]
+
+
+def _against_best(entry: Entry, best: Entry) -> str:
+    behind = f"{points(best.score - entry.score)} points behind the highest score"
+    ours, theirs = entry.run, best.run
+    if (
+        ours.pace
+        and theirs.pace
+        and (ours.hardware, ours.pace.setting) == (theirs.hardware, theirs.pace.setting)
+    ):
+        return f"{behind}, at {entry.speed / best.speed:.1f}× its speed."
+    return f"{behind}."
+
+
+def _flags(suite: Suite, scores: Scores) -> Iterator[tuple[str, str]]:
+    tasks = [(spec.title or spec.name, task) for spec in suite.tasks if (task := scores.tasks.get(spec.name))]
+    for word, field, fate in (
+        ("truncated", "truncated", "were truncated"),
+        ("no answer", "no_answer", "held no answer"),
+    ):
+        shares = [(getattr(task, field) / task.n, title) for title, task in tasks if task.n]
+        if many := [f"{share:.0%} in {title}" for share, title in shares if share > MANY]:
+            yield word, f"Replies that {fate}: {', '.join(many)}."
+
+
+def _reasons(suite: Suite, fingerprint: str, scores: Scores) -> list[str]:
+    reasons = list(scores.caveats)
+    if scores.fingerprint != fingerprint:
+        reasons.append("The suite's tasks, prompts or weights have changed since this run.")
+    elif scores.overall is None:
+        scored = {name for name, task in scores.tasks.items() if task.score is not None}
+        missing = [spec.title or spec.name for spec in suite.tasks if spec.name not in scored]
+        reasons.append(f"Incomplete: no score for {some(missing)}.")
+    if scores.stopped_early and not scores.caveats:
+        reasons.append("Stopped early.")
+    return reasons
+
+
+def make_board(suite: Suite, fingerprint: str, profile: Profile, runs: Sequence[Run]) -> Board:
+    entries = [
+        Entry(run, scores, _reasons(suite, fingerprint, scores), list(_flags(suite, scores)))
+        for run in runs
+        if (scores := run.scores.get(profile))
+    ]
+    entries.sort(key=lambda entry: (-entry.score, entry.run.name))
+
+    # A file of one's own items can change under the same suite. The items that most runs answered count.
+    alike: dict[tuple[str, ...], list[Entry]] = {}
+    for entry in entries:
+        if suite.ranked and not entry.reasons:
+            alike.setdefault(item_set(entry.scores), []).append(entry)
+    ranked = max(
+        alike.values(), key=lambda group: (len(group), max(e.scores.date for e in group)), default=[]
+    )
+    for entry in (entry for group in alike.values() if group is not ranked for entry in group):
+        entry.reasons.append("It answered other items than the ranked runs.")
+
+    for entry, rank in zip(ranked, rank_ranges([entry.scores for entry in ranked]), strict=True):
+        entry.rank = rank
+    return Board(profile, ranked, [entry for entry in entries if not entry.rank])

@@ -1,0 +1,101 @@
+"""The data with which `assets/head-to-head.js` compares any two runs in the browser.
+
+It holds two bits for each verdict, and neither ids nor text of items.
+"""
+
+import base64
+import json
+from collections.abc import Sequence
+from urllib.parse import urlencode
+
+import numpy as np
+
+from bench.options import Outcome
+from bench.runs.comparison import describe_stop
+from bench.runs.records import ItemVerdict
+from bench.runs.scoring import clusters, suite_weights
+from bench.site.board import Board, Entry
+from bench.suite.model import Suite
+
+
+def link(a: Entry, b: Entry) -> str:
+    return f"head-to-head.html?{urlencode({'profile': a.scores.profile, 'a': a.run.name, 'b': b.run.name})}"
+
+
+def _bits(values: list[bool]) -> str:
+    """Zeros at the end are left out."""
+    return base64.b64encode(np.packbits(values).tobytes().rstrip(b"\0")).decode()
+
+
+class _Layouts:
+    """The lists of items that runs answered, each stored once, with numbers for items and clusters."""
+
+    def __init__(self) -> None:
+        self.stored: list[dict[str, list[int]]] = []
+        self._places: dict[tuple[object, ...], int] = {}
+        self._items: dict[tuple[str, str], int] = {}
+        self._clusters: dict[str, int] = {}
+
+    def place(self, task: str, verdicts: Sequence[ItemVerdict]) -> int:
+        key = (task, *[verdict.id for verdict in verdicts], *[verdict.cluster for verdict in verdicts])
+        place = self._places.setdefault(key, len(self.stored))
+        if place == len(self.stored):
+            items = [self._items.setdefault((task, verdict.id), len(self._items)) for verdict in verdicts]
+            groups = [
+                self._clusters.setdefault(name, len(self._clusters)) for name in clusters(task, verdicts)
+            ]
+            self.stored.append({"items": items, "clusters": groups})
+        return place
+
+
+def _run(entry: Entry, layouts: _Layouts) -> dict[str, object]:
+    scores, tasks = entry.scores, {}
+    for name, task in scores.tasks.items():
+        if task.score is not None:
+            verdicts = scores.verdicts[name]
+            tasks[name] = {
+                "data": task.data,
+                "layout": layouts.place(name, verdicts),
+                "right": _bits([verdict.outcome is Outcome.CORRECT for verdict in verdicts]),
+                "unanswered": _bits(
+                    [
+                        verdict.outcome is Outcome.NO_ANSWER
+                        or (verdict.truncated and verdict.outcome is Outcome.WRONG)
+                        for verdict in verdicts
+                    ]
+                ),
+            }
+    stop, pace = scores.early_stop, entry.run.pace
+    return {
+        "name": entry.run.name,
+        "page": entry.page,
+        "setting": entry.run.setting,
+        "ranked": entry.rank is not None,
+        "overall": scores.overall and scores.overall.model_dump(include={"score", "stderr"}),
+        "speed": pace and {"number": pace.number, "setting": pace.setting},
+        "fingerprint": scores.fingerprint,
+        "caveats": scores.caveats,
+        "stop": stop and stop.model_dump() | {"summary": describe_stop(entry.run.name, stop)},
+        "tasks": tasks,
+    }
+
+
+def script(suite: Suite, boards: Sequence[Board]) -> str:
+    """A script and not JSON, because a page opened from disk may not fetch a file."""
+    layouts = _Layouts()
+    titles = {task.name: task.title or task.name for task in suite.tasks}
+    data = {
+        "profiles": {board.profile: [_run(entry, layouts) for entry in board.entries] for board in boards},
+        "categories": [
+            {
+                "name": category,
+                "tasks": [
+                    {"name": name, "title": titles[name], "weight": weight} for name, weight in tasks.items()
+                ],
+            }
+            for category, tasks in suite_weights(suite).items()
+        ],
+        "layouts": layouts.stored,
+    }
+    text = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
+    return f"window.benchVerdicts = {text};\n"

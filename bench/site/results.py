@@ -1,0 +1,243 @@
+"""Reading the stored runs for publication. What leaves this module is checked, and holds nothing private."""
+
+import gc
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from math import isclose
+from pathlib import Path
+
+from bench.errors import InputError
+from bench.files import digest
+from bench.options import Outcome, Profile, Route
+from bench.runs.records import ItemVerdict, RunInfo, Scores
+from bench.runs.scoring import overall_shares
+from bench.runs.store import RunFolder, run_name
+from bench.server.info import ServerInfo
+from bench.site.privacy import Scrubber, public_body
+from bench.site.text import context_label, count, figure
+from bench.speed.records import StoredSpeed, read_speed
+
+
+@dataclass(frozen=True)
+class Pace:
+    """A run's speed in one figure: generation at the shortest context."""
+
+    tokens_per_s: float
+    context: int
+    route: Route
+    estimated: bool
+
+    @property
+    def number(self) -> str:
+        return "~" * self.estimated + figure(self.tokens_per_s)
+
+    @property
+    def setting(self) -> str:
+        return f"at context {count(self.context)}" + " through a hub" * (self.route is Route.HUB)
+
+    @property
+    def brief(self) -> str:
+        return f"at {context_label(self.context)}" + ", hub" * (self.route is Route.HUB)
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    name: str
+    model: str
+    info: RunInfo | None
+    scores: dict[Profile, Scores]
+    speed: StoredSpeed | None
+
+    @cached_property
+    def page(self) -> str:
+        """Its path without a suffix. It depends on the name alone, so links outlast other runs."""
+        slug = re.sub(r"[^a-z0-9._]+", "-", self.name.lower()).strip("-._")[:60]
+        plain = slug == self.name and slug not in ("index", "readme")
+        return f"runs/{slug}" if plain else f"runs/{slug or 'run'}-{digest(self.name)[:6]}"
+
+    @cached_property
+    def pace(self) -> Pace | None:
+        for row in self.speed.main.contexts if self.speed else ():
+            if self.speed and (rate := row.generation_tokens_per_s):
+                return Pace(rate.median, row.context, self.speed.main.route, row.estimated)
+        return None
+
+    @property
+    def hardware(self) -> str | None:
+        """Where the speed was measured, if that is known, and else where the replies were made."""
+        timed_on = self.speed.main.hardware if self.speed else None
+        return timed_on or (self.info.hardware if self.info else None)
+
+    @property
+    def server(self) -> ServerInfo:
+        if self.info and self.info.server:
+            return self.info.server
+        return self.speed.main.server if self.speed else ServerInfo()
+
+    @property
+    def setting(self) -> str:
+        return " · ".join(filter(None, (self.server.quantisation, self.hardware)))
+
+    @property
+    def date(self) -> datetime:
+        dates = [scores.date for scores in self.scores.values()]
+        return max(dates + [one.date for one in self.speed.routes.values()] if self.speed else dates)
+
+
+def read_runs(folders: Sequence[RunFolder]) -> list[Run]:
+    """The runs that have scores or a speed. A damaged file raises an error that names it."""
+    runs: list[Run] = []
+    names: Counter[str] = Counter()
+    verdicts = _SharedVerdicts()
+    # The collector would walk millions of verdicts again and again, and they hold no cycles.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        for folder in folders:
+            if run := _read_run(folder, names, verdicts):
+                runs.append(run)
+    finally:
+        if collecting:
+            gc.enable()
+    return runs
+
+
+class _SharedVerdicts:
+    """One object for equal verdicts of all runs, without what was read from the reply."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[object, ...], ItemVerdict] = {}
+
+    def share(self, verdict: ItemVerdict) -> ItemVerdict:
+        key = (verdict.id, verdict.outcome, verdict.truncated, verdict.cluster, *verdict.groups.items())
+        known = self._known.get(key)
+        if known is None:
+            verdict.extracted, verdict.reason = None, ""
+            known = self._known[key] = verdict
+        return known
+
+
+def _read_run(folder: RunFolder, names: Counter[str], verdicts: _SharedVerdicts) -> Run | None:
+    info, speed = folder.read_info(), read_speed(folder.path)
+    scores = {profile: found for profile in Profile if (found := folder.read_scores(profile))}
+    first = next(iter(scores.values()), speed)
+    if first is None:
+        return None
+
+    timings = list(speed.routes.values()) if speed else []
+    scrubber = Scrubber(
+        [*(info.base_urls if info else ()), *(timing.base_url for timing in timings)],
+        [source.extra_body for source in (info and info.settings, *timings) if source],
+    )
+    model = scrubber.name(first.model)
+    made_from_model = folder.name == run_name(first.model, None)
+    name = scrubber.name(run_name(model, None) if made_from_model else folder.name)
+    names[name] += 1
+    if names[name] > 1:
+        name = f"{name} ({names[name]})"
+
+    for profile, one in scores.items():
+        _check(one, folder.path / f"{profile}.json", folder.suite, profile)
+        _clean_scores(one, scrubber, verdicts)
+        one.name, one.model = name, model
+    if info:
+        _clean_info(info, scrubber)
+    if speed:
+        _clean_speed(speed, scrubber)
+    return Run(name, model, info, scores, speed)
+
+
+def _check(scores: Scores, path: Path, suite: str, profile: Profile) -> None:
+    if problem := _contradiction(scores, suite, profile):
+        raise InputError(
+            f"{path} is damaged: {problem}.",
+            "Restore it from git or a backup, or delete it and run `bench score` to make it again.",
+        )
+
+
+def _contradiction(scores: Scores, suite: str, profile: Profile) -> str | None:
+    """What valid JSON can still get wrong, as after an edit, a bad merge or a move."""
+    if (scores.suite, scores.profile) != (suite, profile):
+        return f"it holds profile {scores.profile} of suite {scores.suite}"
+    if not scores.weights or not all(tasks and min(tasks.values()) > 0 for tasks in scores.weights.values()):
+        return "its weights are missing"
+    for name, task in scores.tasks.items():
+        verdicts = scores.verdicts.get(name, [])
+        counts = Counter([verdict.outcome for verdict in verdicts])
+        stated = {
+            Outcome.CORRECT: task.correct,
+            Outcome.NO_ANSWER: task.no_answer,
+            Outcome.FAILED: task.failed,
+        }
+        whole = len({verdict.id for verdict in verdicts}) == len(verdicts) == task.n - task.pending
+        if not whole or any(counts[outcome] != number for outcome, number in stated.items()):
+            return f"the counts of {name} do not match its verdicts"
+        scorable = task.n and not task.failed and not task.pending
+        if task.score is not None and not (scorable and isclose(task.score, 100 * task.correct / task.n)):
+            return f"the score of {name} does not match its verdicts"
+    shares = overall_shares(scores.weights)
+    sums = [("overall", scores.overall, shares)]
+    sums += [(name, found, scores.weights.get(name, {})) for name, found in scores.categories.items()]
+    for name, found, weights in sums:
+        if found and not isclose(found.score, _weighted_score(scores, weights), abs_tol=1e-6):
+            return f"its {name} score does not follow from its tasks"
+    return None
+
+
+def _weighted_score(scores: Scores, weights: dict[str, float]) -> float:
+    """Not a number if a task has no score."""
+    known = {name: task.score for name, task in scores.tasks.items() if task.score is not None}
+    total = sum(known.get(name, float("nan")) * weight for name, weight in weights.items())
+    return total / sum(weights.values()) if weights else float("nan")
+
+
+def _clean_scores(scores: Scores, scrubber: Scrubber, verdicts: _SharedVerdicts) -> None:
+    scores.caveats = [scrubber.text(line) for line in scores.caveats]
+    scores.warnings = [scrubber.text(line) for line in scores.warnings]
+    for task in scores.tasks.values():
+        task.caveats, task.warnings = [], []
+    if scores.early_stop:
+        scores.early_stop.against = scrubber.name(scores.early_stop.against)
+    scores.verdicts = {
+        name: list(map(verdicts.share, scores.verdicts.get(name, []))) for name in scores.tasks
+    }
+
+
+def _clean_server(server: ServerInfo, scrubber: Scrubber) -> ServerInfo:
+    texts = {field: scrubber.name(value) for field, value in server if isinstance(value, str) and value}
+    return server.model_copy(update=texts)
+
+
+def _clean_info(info: RunInfo, scrubber: Scrubber) -> None:
+    info.name, info.model, info.base_urls = scrubber.name(info.name), scrubber.name(info.model), []
+    info.hardware = info.hardware and scrubber.text(info.hardware)
+    info.note = info.note and scrubber.text(info.note)
+    info.dropped_fields = [scrubber.text(field) for field in info.dropped_fields]
+    info.server = info.server and _clean_server(info.server, scrubber)
+    if info.settings:
+        info.settings = info.settings.model_copy(update={"extra_body": public_body(info.settings.extra_body)})
+    for field, value in info.environment:
+        setattr(info.environment, field, value and scrubber.text(value))
+    info.graders = {
+        task: {scrubber.text(key): scrubber.text(value) for key, value in facts.items()}
+        for task, facts in info.graders.items()
+    }
+    for file in (file for files in info.data.values() for file in files if not file.repository):
+        file.path = scrubber.name(f"./{file.path}")
+
+
+def _clean_speed(speed: StoredSpeed, scrubber: Scrubber) -> None:
+    speed.name, speed.model = scrubber.name(speed.name), scrubber.name(speed.model)
+    for timing in speed.routes.values():
+        timing.model, timing.base_url = scrubber.name(timing.model), ""
+        timing.hardware = timing.hardware and scrubber.text(timing.hardware)
+        timing.server = _clean_server(timing.server, scrubber)
+        timing.extra_body = public_body(timing.extra_body)
+        timing.warnings = [scrubber.text(line) for line in timing.warnings]
+        timing.contexts.sort(key=lambda row: row.context)
+        for failure in timing.failed:
+            failure.cause = scrubber.text(failure.cause)

@@ -1,0 +1,217 @@
+"""What a run's page says beyond its stored scores: breakdowns, tokens, set-up and the commands to repeat it."""
+
+import json
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from bench.runs.records import Estimate, ItemVerdict, RunInfo, Scores
+from bench.runs.scoring import estimate
+from bench.server.info import ServerInfo
+from bench.site.board import Board, Entry
+from bench.site.results import Run
+from bench.site.text import count, natural
+from bench.speed.records import Measurement
+from bench.suite.model import Suite, TaskSpec
+
+_MAX_GROUPS = 40
+"""More labels than this are no breakdown."""
+_LEVELS = {"easy": 1, "medium": 2, "hard": 3}
+
+
+@dataclass(frozen=True)
+class Group:
+    label: str
+    n: int
+    estimate: Estimate | None
+
+
+@dataclass(frozen=True)
+class Tokens:
+    title: str
+    items: int
+    prompt: int
+    output: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Report:
+    """One profile of a run."""
+
+    entry: Entry
+    ranked_runs: int
+    rival: Entry | None
+    breakdowns: list[tuple[str, str, list[Group]]]
+    """The task's title, the kind of label, and the groups."""
+    cutoffs: list[tuple[str, list[Group]]]
+    """For each task with dated items, its title and both sides of the cutoff; none if that is unknown."""
+    tokens: list[Tokens]
+
+
+def make_report(suite: Suite, board: Board, entry: Entry) -> Report:
+    scores, info = entry.scores, entry.run.info
+    scored = [
+        (spec.title or spec.name, spec, scores.verdicts[spec.name])
+        for spec in suite.tasks
+        if (task := scores.tasks.get(spec.name)) and task.score is not None
+    ]
+    return Report(
+        entry,
+        len(board.ranked),
+        next((other for other in board.entries if other is not entry), None),
+        [
+            (title, kind, groups)
+            for title, spec, verdicts in scored
+            for kind, groups in _breakdowns(spec, verdicts)
+        ],
+        [
+            (title, _by_cutoff(verdicts, info.training_cutoff if info else None))
+            for title, _, verdicts in scored
+            if all("month" in verdict.groups for verdict in verdicts)
+        ],
+        _tokens(suite, scores),
+    )
+
+
+def _group(label: str, verdicts: Sequence[ItemVerdict]) -> Group:
+    return Group(label, len(verdicts), estimate(verdicts))
+
+
+def _breakdowns(spec: TaskSpec, verdicts: Sequence[ItemVerdict]) -> Iterator[tuple[str, list[Group]]]:
+    if spec.private and spec.file:
+        return  # The labels of one's own private items are as private as their questions.
+    kinds: dict[str, dict[str, list[ItemVerdict]]] = {}
+    for verdict in verdicts:
+        for kind, label in verdict.groups.items():
+            kinds.setdefault(kind, {}).setdefault(label, []).append(verdict)
+    for kind, members in kinds.items():
+        if kind != "month" and 1 < len(members) <= _MAX_GROUPS:
+            labels = sorted(members, key=lambda label: (_LEVELS.get(label.lower(), 0), natural(label)))
+            yield kind, [_group(label, members[label]) for label in labels]
+
+
+def _by_cutoff(verdicts: Sequence[ItemVerdict], cutoff: str | None) -> list[Group]:
+    if cutoff is None:
+        return []
+    return [
+        _group(f"Up to and including {cutoff}", [one for one in verdicts if one.groups["month"] <= cutoff]),
+        _group(f"After {cutoff}", [one for one in verdicts if one.groups["month"] > cutoff]),
+    ]
+
+
+def _tokens(suite: Suite, scores: Scores) -> list[Tokens]:
+    rows = [
+        Tokens(spec.title or spec.name, items, task.prompt_tokens, task.completion_tokens, task.seconds)
+        for spec in suite.tasks
+        if (task := scores.tasks.get(spec.name)) and task.completion_tokens
+        if (items := task.n - task.pending)
+    ]
+    total = Tokens(
+        "All tasks",
+        sum(row.items for row in rows),
+        sum(row.prompt for row in rows),
+        sum(row.output for row in rows),
+        sum(row.seconds for row in rows),
+    )
+    return [*rows, total] if rows else []
+
+
+def software(server: ServerInfo) -> str:
+    return " ".join(filter(None, (server.software, server.version)))
+
+
+def set_up(run: Run) -> list[tuple[str, object]]:
+    """Names and values. The page leaves out those with an empty value."""
+    server, info = run.server, run.info
+    facts: list[tuple[str, object]] = [
+        ("Model", run.model),
+        ("Model file", server.model_file),
+        ("Quantisation", server.quantisation),
+        ("Hardware", (info and info.hardware) or run.hardware or "not named"),
+        ("Server", software(server)),
+        ("Context size", server.context_size and f"{count(server.context_size)} tokens"),
+        ("Slots", server.slots),
+    ]
+    if info is None:
+        return facts
+    if settings := info.settings:
+        facts += [
+            ("Temperature", f"{settings.temperature:g}"),
+            ("Seed", str(settings.seed)),
+            ("Output limit", f"{count(settings.max_tokens)} tokens"),
+            ("Extra fields", settings.extra_body and json.dumps(settings.extra_body, ensure_ascii=False)),
+        ]
+    graders = {f"{name} {value}" for versions in info.graders.values() for name, value in versions.items()}
+    harness = info.environment
+    return [
+        *facts,
+        ("Rejected fields", ", ".join(info.dropped_fields)),
+        ("Requests at once", info.concurrency),
+        ("Imported replies", ", ".join(f"{task} ({origin})" for task, origin in info.imported.items())),
+        ("Training cutoff", info.training_cutoff or "cutoff not published"),
+        ("Harness", f"bench {harness.bench}, Python {harness.python}, {harness.platform}, {harness.runtime}"),
+        ("Base image", harness.base_image),
+        ("Graders", ", ".join(sorted(graders))),
+        ("Suite fingerprint", info.fingerprint),
+    ]
+
+
+def _command(*words: object, **options: object) -> str:
+    """An option that is None is left out, and a list repeats its option."""
+    arguments = list(words)
+    for name, given in options.items():
+        for value in given if isinstance(given, list) else [given] * (given is not None):
+            text = json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else value
+            arguments += [f"--{name.replace('_', '-')}", text]
+    return shlex.join(["bench", *map(str, arguments)])
+
+
+def _scoring_commands(suite: Suite, argument: str, info: RunInfo, scores: Scores) -> Iterator[str]:
+    by_limit: dict[int | None, list[str]] = {}
+    for name, task in scores.tasks.items():
+        if name in info.imported:
+            yield _command("import", "FILE", task=name, name=scores.name, suite=argument)
+        else:
+            by_limit.setdefault(task.limit, []).append(name)
+    for limit, tasks in by_limit.items():
+        if settings := info.settings:
+            yield _command(
+                "run",
+                model=info.model,
+                name=scores.name,
+                suite=argument,
+                profile=scores.profile,
+                task=tasks if len(tasks) < len(suite.tasks) else None,
+                limit=limit,
+                temperature=f"{settings.temperature:.15g}",
+                max_tokens=settings.max_tokens,
+                concurrency=info.concurrency,
+                extra_body=settings.extra_body or None,
+                training_cutoff=info.training_cutoff,
+            )
+
+
+def _speed_command(name: str, argument: str, timing: Measurement) -> str:
+    contexts = {row.context for row in timing.contexts}
+    contexts |= {failure.context for failure in timing.failed if not failure.concurrency}
+    return _command(
+        "speed",
+        model=timing.model,
+        name=name,
+        suite=argument,
+        route=timing.route,
+        context=sorted(contexts),
+        repetitions=max((row.repetitions for row in timing.contexts), default=None),
+        extra_body=timing.extra_body or None,
+    )
+
+
+def commands(suite: Suite, suite_argument: str, run: Run) -> str:
+    """The shell lines that repeat `run`, but for the server's address."""
+    lines = []
+    for scores in run.scores.values():
+        lines += list(_scoring_commands(suite, suite_argument, run.info, scores)) if run.info else []
+    for timing in run.speed.routes.values() if run.speed else ():
+        lines.append(_speed_command(run.name, suite_argument, timing))
+    return "\n".join(dict.fromkeys(lines))

@@ -1,0 +1,70 @@
+"""How text and figures are written on a page."""
+
+import re
+from datetime import UTC, datetime
+
+from markupsafe import Markup
+
+from bench.runs.records import Estimate
+
+# What HTML, Markdown or a template engine could act on. Line ends are among them: a fence starts after one.
+_SPECIAL = re.compile(r"""[&<>"'`*_\[\]{}|\\#~$!\n]""")
+# Control characters, some of which Python-Markdown uses as placeholders, and bidirectional overrides.
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def escape(value: object) -> Markup:
+    """`value` as text, in Markdown, in HTML and in a quoted attribute alike. Every template value passes here."""
+    if isinstance(value, Markup):
+        return value
+    text = _CONTROLS.sub("\ufffd", str(value).replace("\r\n", "\n"))
+    return Markup(_SPECIAL.sub(lambda match: f"&#{ord(match[0])};", text))
+
+
+def points(value: float | None) -> str:
+    return "" if value is None else f"{value:.1f}"
+
+
+def in_words(estimate: Estimate) -> str:
+    if estimate.low is None or estimate.high is None:
+        return points(estimate.score)
+    return f"{points(estimate.score)} (95% interval {points(estimate.low)} to {points(estimate.high)})"
+
+
+def count(value: float) -> str:
+    return f"{value:,.0f}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def figure(value: float) -> str:
+    """A measured figure with about three digits."""
+    return f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2 if value >= 1 else 3}f}"
+
+
+def compact(value: float) -> str:
+    """A round number on an axis."""
+    return f"{value / 1e6:g}M" if value >= 1e6 else f"{value / 1e3:g}k" if value >= 1e3 else f"{value:g}"
+
+
+def context_label(tokens: int) -> str:
+    return f"{tokens // 1024}k" if tokens % 1024 == 0 else compact(tokens)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
+def day(moment: datetime) -> str:
+    return moment.astimezone(UTC).date().isoformat()
+
+
+def natural(text: str) -> list[tuple[str, int]]:
+    """A key that sorts `v9` before `v10`."""
+    return [
+        (words, int(digits or -1)) for words, digits in re.findall(r"([^0-9]*)([0-9]{0,18})", text.casefold())
+    ]
