@@ -12,9 +12,8 @@ from pathlib import Path
 
 from bench.errors import InputError
 from bench.files import cache_dir
-from bench.sandbox.base_image import ca_bundle
+from bench.sandbox.base_image import PROXY_VARIABLES, ca_bundle
 from scripts import ROOT
-from scripts.image import PROXY_VARIABLES
 
 _SOCKET = "/var/run/docker.sock"
 _CERTIFICATES = "/opt/host-certificates.pem"

@@ -21,6 +21,7 @@ LOCKS = ("runtime", "demo", "dev")
 
 _VENV = ROOT / ".venv"
 _PYTHON = _VENV / "bin" / "python"
+_PROMPT = "bench"
 _log = logging.getLogger("bench")
 
 
@@ -29,7 +30,6 @@ def ensure_environment(lock: str) -> Path:
     with Path(__file__).open("rb") as guard:
         fcntl.flock(guard, fcntl.LOCK_EX)
         if not (_PYTHON.exists() and _stamp(lock).exists()):
-            _log.info("Installing requirements/%s.txt into .venv. This takes a minute or two, once.", lock)
             _install(lock)
     return _PYTHON.parent
 
@@ -45,6 +45,7 @@ def _install(lock: str) -> None:
         stamp.unlink()
     if not _usable():
         _create()
+    _log.info("Installing requirements/%s.txt into .venv. The first time takes a minute or two.", lock)
     install = (_PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check")
     # Without isolation, what builds a package comes from the hashed lock too.
     unisolated = (*install, "--no-build-isolation", "--no-deps")
@@ -59,12 +60,7 @@ def _install(lock: str) -> None:
 def _usable() -> bool:
     """False too for an environment that was moved, since its programs name their interpreter's old path."""
     try:
-        return (
-            subprocess.run([_VENV / "bin" / "pip", "--version"], capture_output=True).stdout.count(
-                bytes(_VENV)
-            )
-            > 0
-        )
+        return bytes(_VENV) in subprocess.run([_VENV / "bin" / "pip", "-V"], capture_output=True).stdout
     except OSError:
         return False
 
@@ -75,8 +71,11 @@ def _create() -> None:
             f"Python {platform.python_version()} is too old: bench needs 3.11 or newer.",
             "Install a newer one. If it is not on PATH, name it: make PYTHON=/path/to/python3.11 ...",
         )
+    settings = _VENV / "pyvenv.cfg"
+    if settings.exists() and f"prompt = '{_PROMPT}'" not in settings.read_text():
+        raise InputError("make did not create .venv, and finds no working pip in it.", "Rename or remove it.")
     remedy = "Install Python's venv module (on Debian and Ubuntu: sudo apt install python3-venv)."
-    create = (sys.executable, "-m", "venv", "--clear", _VENV)
+    create = (sys.executable, "-m", "venv", "--clear", f"--prompt={_PROMPT}", _VENV)
     if find_spec("ensurepip"):
         _run(*create, remedy=remedy)
     elif shutil.which("apt-get"):

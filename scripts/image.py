@@ -3,22 +3,15 @@
 from __future__ import annotations
 
 import hashlib
-import io
 import logging
 import os
 import subprocess
 import sys
-import tarfile
 
 from bench.errors import InputError
-from bench.sandbox.base_image import ca_bundle, image_exists, image_id
+from bench.sandbox.base_image import PROXY_VARIABLES, build_context, ca_bundle, image_exists, image_id
 from scripts import ROOT
 
-PROXY_VARIABLES = tuple(
-    spelling
-    for kind in ("http", "https", "all", "no")
-    for spelling in (f"{kind}_proxy", f"{kind.upper()}_PROXY")
-)
 # The first part of a tag tells the images of one checkout from those of another.
 _PREFIX = f"local-llm-benchmarks:{hashlib.sha256(bytes(ROOT)).hexdigest()[:6]}-"
 _log = logging.getLogger("bench")
@@ -60,7 +53,7 @@ def _build(image: str, base: str, files: dict[str, bytes]) -> None:
     options = ("--network=host", "--force-rm", f"--tag={image}")
     build = subprocess.run(
         ["docker", "build", *options, f"--build-arg=BASE_IMAGE={base}", *passed, "-"],
-        input=_archive(files),
+        input=build_context(files),
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
     )
@@ -69,17 +62,6 @@ def _build(image: str, base: str, files: dict[str, bytes]) -> None:
         raise InputError(
             "The image could not be built.", "Docker says why above. RUNTIME=native needs no image."
         )
-
-
-def _archive(files: dict[str, bytes]) -> bytes:
-    """The build's context. It has no owners, modes or times, so every clone shares Docker's cache."""
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w") as archive:
-        for name, content in files.items():
-            entry = tarfile.TarInfo(name)
-            entry.size = len(content)
-            archive.addfile(entry, io.BytesIO(content))
-    return packed.getvalue()
 
 
 def _remove_outdated(current: str) -> None:

@@ -6,12 +6,14 @@ The Makefile runs this module with the host's bare Python, which on macOS is 3.9
 from __future__ import annotations
 
 import fcntl
+import io
 import logging
 import os
 import platform
 import shutil
 import ssl
 import subprocess
+import tarfile
 import tempfile
 from pathlib import Path
 
@@ -21,6 +23,9 @@ PINNED_BASE = (
     "python:3.11.14-slim-bookworm@sha256:65a93d69fa75478d554f4ad27c85c1e69fa184956261b4301ebaf6dbb0a3543d"
 )
 LOCAL_BASE = "local-llm-benchmarks-base:debootstrap"
+PROXY_VARIABLES = tuple(
+    name for kind in ("http", "https", "all", "no") for name in (f"{kind}_proxy", f"{kind.upper()}_PROXY")
+)
 
 _REMEDY = "Or set BENCH_BASE_IMAGE (for make: BASE_IMAGE) to an image that has Python 3.11 or newer."
 _log = logging.getLogger("bench")
@@ -60,6 +65,17 @@ def ca_bundle() -> Path | None:
     named = (os.environ.get(name) for name in ("PIP_CERT", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"))
     candidates = (*named, ssl.get_default_verify_paths().cafile, "/etc/ssl/certs/ca-certificates.crt")
     return next((Path(path) for path in candidates if path and Path(path).is_file()), None)
+
+
+def build_context(files: dict[str, bytes]) -> bytes:
+    """`files` as a tar archive. It has no owners, modes or times, so every clone shares Docker's cache."""
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as archive:
+        for name, content in files.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(content)
+            archive.addfile(entry, io.BytesIO(content))
+    return packed.getvalue()
 
 
 def make_local_base() -> str:

@@ -20,7 +20,9 @@ CONFIG = {
     **dict.fromkeys(["hidden_size", "intermediate_size", "max_position_embeddings"], WIDTH),
     **dict.fromkeys(["num_attention_heads", "num_key_value_heads"], HEADS),
     **dict.fromkeys(["num_hidden_layers", "bos_token_id", "eos_token_id"], 1),
-    **{"vocab_size": 3, "rms_norm_eps": 1e-5, "rope_theta": 1e5},
+    "vocab_size": 3,
+    "rms_norm_eps": 1e-5,
+    "rope_theta": 1e5,
 }
 TOKENIZER = {
     "model": {"vocab": {"aa": 2, "a": 0, "<end>": 1}, "merges": ["a a"]},

@@ -1,12 +1,17 @@
 """What make asks of Docker and of bench, seen by a stand-in for the docker command."""
 
+import ast
 import csv
 import json
 import os
 import re
 import shlex
+import subprocess
 import sys
 import tarfile
+import venv
+from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 
@@ -204,7 +209,26 @@ def test_without_an_engine_bench_runs_natively_with_a_notice(make, checkout, fak
     assert "No Docker engine answers" in make("speed", "MODEL=m", "RUNTIME=container", status=2).stderr
 
 
+def test_an_environment_of_the_users_own_is_not_wiped(make, checkout):
+    venv.create(checkout / ".venv")
+    (checkout / ".venv/mine").touch()
+    assert "Rename or remove it" in make("setup", status=2).stderr
+    assert (checkout / ".venv/mine").exists()
+
+
 def test_an_old_python_is_named(monkeypatch):
     monkeypatch.setattr(sys, "hexversion", 0x030A0DF0)
     with pytest.raises(InputError, match=r"too old: bench needs 3\.11"):
         environment._create()
+
+
+def test_what_make_imports_suits_the_python_of_macos():
+    """That is 3.9, which lacks newer syntax and cannot evaluate `int | None`."""
+    listing = "import sys, scripts.launch; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-S", "-c", listing], cwd=ROOT, text=True).split()
+    ours = [Path(find_spec(name).origin) for name in loaded if name.startswith(("bench", "scripts"))]
+    assert ROOT / "bench/files.py" in ours
+    for path in ours:
+        source = path.read_text()
+        ast.parse(source, feature_version=(3, 9))
+        assert " | " not in source or "from __future__ import annotations" in source, path
