@@ -1,0 +1,1 @@
+"""Our verdicts beside the official evaluators', with a cause for each difference."""

@@ -1,0 +1,157 @@
+"""The calibration report. It holds ids, figures and causes, never a problem, a reply or a solution."""
+
+from collections import Counter
+from collections.abc import Iterable
+from enum import StrEnum
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import AwareDatetime, Field
+
+from bench.files import shipped
+from bench.options import Profile
+from bench.runs.records import Environment, Record
+from bench.runs.store import read_record
+
+REPORT_FILE = "calibration.json"
+
+
+class Cause(StrEnum):
+    """Why two verdicts differ. `bench.calibration.page.EVIDENCE` says what must be seen for each."""
+
+    STDIN = "the package's older standard input"
+    NO_TESTS = "a problem without tests"
+    ANY_ANSWER = "a result that equals anything"
+    TIME = "near the time limit"
+    MEMORY = "our memory limit"
+    OUTPUT = "our output limit"
+    CHANCE = "an official verdict that varies"
+
+    THINKING = "thinking or outer whitespace"
+    RANDOM_LETTER = "a random letter"
+    UNREAD = "an answer that the reference did not read"
+    UNSTATED = "a choice that the reply does not state"
+    EARLIER = "an earlier statement"
+    NO_BOX = "an answer outside a box"
+    ROUNDED = "the reference's tolerance"
+    EQUIVALENT = "an equivalent form"
+    MATH_VERIFY = "math-verify's comparison"
+
+
+class Table(Record):
+    """The two-by-two table of verdicts."""
+
+    both_pass: int = 0
+    only_ours: int = 0
+    only_official: int = 0
+    both_fail: int = 0
+
+    @classmethod
+    def count(cls, verdicts: Iterable[tuple[bool, bool]]) -> Self:
+        """From pairs of our verdict and the official one."""
+        pairs = Counter(verdicts)
+        return cls(
+            both_pass=pairs[True, True],
+            only_ours=pairs[True, False],
+            only_official=pairs[False, True],
+            both_fail=pairs[False, False],
+        )
+
+    @property
+    def agreed(self) -> int:
+        return self.both_pass + self.both_fail
+
+    @property
+    def total(self) -> int:
+        return self.agreed + self.only_ours + self.only_official
+
+
+class Disagreement(Record):
+    id: str
+    we_pass: bool
+    reason: str
+    """Why the side that fails it does so."""
+    cause: Cause | None
+    """Empty if no evidence explains it."""
+
+
+class Cost(Record):
+    """What one judge needed for a set of solutions, without the start of its sandbox."""
+
+    median_s: float = Field(gt=0)
+    total_s: float = Field(gt=0)
+    peak_bytes: int
+    """The largest resident size of a solution's process."""
+
+
+class Comparison(Record):
+    name: str
+    table: Table
+    disagreements: list[Disagreement]
+
+
+class CodeComparison(Comparison):
+    ours: Cost
+    official: Cost
+    pass_as_programs: list[str]
+    """Solutions that our judge fails, and that pass as ordinary programs."""
+    recorded: Table | None = None
+    """Our verdicts against those that came with the solutions, where any did."""
+    unlike_recorded: list[str] = []
+
+
+class TextComparison(Comparison):
+    task: str
+
+
+class Reach(Record):
+    problems: int = Field(gt=0)
+    out_of_reach: int
+
+    @property
+    def maximum(self) -> float:
+        return 100 * (1 - self.out_of_reach / self.problems)
+
+
+class FloatingPoint(Record):
+    """The problems that exact comparison puts out of reach."""
+
+    ids: list[str]
+    reach: dict[Profile, Reach]
+
+
+class Evaluator(Record):
+    """The official side of the code comparisons."""
+
+    name: str
+    older_stdin: bool
+    """Measured: whether its `sys.stdin` is the earlier one, which can be iterated and has no `buffer`."""
+
+
+class Report(Record):
+    format: Literal[1] = 1
+    created: AwareDatetime
+    suite: str
+    environment: Environment
+    processor: str
+    caveats: list[str] = []
+    evaluator: Evaluator | None = None
+    sandbox: str | None = None
+    """What our judge ran in."""
+    code: list[CodeComparison] = []
+    floating_point: FloatingPoint | None = None
+    text: list[TextComparison] = []
+
+    @property
+    def comparisons(self) -> list[Comparison]:
+        return [*self.code, *self.text]
+
+    @property
+    def unexplained(self) -> int:
+        return sum(each.cause is None for part in self.comparisons for each in part.disagreements)
+
+
+def find_report(results: Path) -> Report | None:
+    """The user's own report, or else the one that the project ships."""
+    own = read_record(results / REPORT_FILE, Report)
+    return own or read_record(shipped("calibration") / "report.json", Report)
