@@ -38,12 +38,7 @@ class Address:
     @property
     def local(self) -> bool:
         """Whether the server is on this machine's loopback."""
-        host = urlsplit(self.url).hostname or ""
-        try:
-            number = ipaddress.ip_address(host)
-        except ValueError:
-            return host.rstrip(".").rpartition(".")[2] == "localhost"
-        return number.is_loopback or number.is_unspecified
+        return is_loopback(urlsplit(self.url).hostname or "")
 
     def redact(self, text: str) -> str:
         """`text` without this address's credentials."""
@@ -52,6 +47,14 @@ class Address:
             edge = r"\b" if len(secret) < 8 and secret.isalnum() else ""
             text = re.sub(f"{edge}{re.escape(secret)}{edge}", "***", text)
         return text
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        number = ipaddress.ip_address(host)
+    except ValueError:
+        return host.rstrip(".").rpartition(".")[2] == "localhost"
+    return number.is_loopback or number.is_unspecified
 
 
 def loopback_host() -> str | None:

@@ -17,9 +17,13 @@ class ServerError(BenchError):
 
 
 class UnavailableError(ServerError):
-    def __init__(self, cause: str, remedy: str = "", *, retry_after_s: float | None = None) -> None:
+    def __init__(
+        self, cause: str, remedy: str = "", *, retry_after_s: float | None = None, answered: bool = False
+    ) -> None:
         super().__init__(cause, remedy)
         self.retry_after_s = retry_after_s
+        self.answered = answered
+        """Something is there and said to wait, so this is no mistyped address."""
 
 
 class BrokenReplyError(ServerError):

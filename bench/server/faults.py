@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 
@@ -20,6 +20,8 @@ from bench.server.wire import Json, as_object, as_objects, decode, well_formed
 
 _SHOWN_CHARACTERS = 400
 _READ_CHARACTERS = 20_000
+_CHECK_BACKEND = "Check that the server behind the proxy is running."
+_SEE_LOG = "See the server's log for the reason."
 
 
 def _words(*patterns: str) -> re.Pattern[str]:
@@ -37,7 +39,28 @@ _CROWDED = _words("context size has been exceeded", "kv cache (is full|space)", 
 _LOADING = _words("loading model", r"model is (still |currently )?loading", "server (is )?busy", "overloaded")
 _BACKEND_DOWN = _words("connection error", "connection refused", "cannot connect", "no deployments available")
 _BAD_KEY = _words("no_db_connection", "authentication_?error", r"(invalid|incorrect)[ _]api[ _]key")
+_NO_MODEL = _words("invalid model name", "no models? (is |are )?loaded", "model_not_found")
 _LOOP = _words("repeating the same chunk", "repeat limit")
+
+
+_CONTEXT_SIZE = _words(
+    r"context (?:length|size)(?: is only| is| of only| of)? \(?(\d{1,9})",
+    r"max_new_tokens` must be <= (\d{1,9})",
+)
+# Not "at least N input tokens": vLLM stops counting once the sum is too large.
+_PROMPT_TOKENS = _words(
+    r"(?:request|input) \((\d{1,9}) tokens\)",
+    r"\b(\d{1,9}) (?:in the messages|tokens from the input|`inputs` tokens)",
+    r"request has (\d{1,9}) input tokens",
+)
+
+
+def quote(words: str, address: Address) -> str:
+    """A server's words, fit to print and store: on one line, short, and without credentials."""
+    text = " ".join(well_formed(address.redact(words)).split())
+    if len(text) > _SHOWN_CHARACTERS:
+        text = text[:_SHOWN_CHARACTERS] + "…"
+    return text.rstrip(".") or "no reason given"
 
 
 @dataclass(frozen=True)
@@ -57,8 +80,24 @@ class Complaint:
     @property
     def is_overflow(self) -> bool:
         """The prompt, or the prompt with the output asked for, does not fit."""
-        passing = self.status in (401, 403, 429, 502, 503, 504) or self._says(_CROWDED)
+        passing = self.status in (401, 403, 429) or self.is_crowded
         return not passing and (self.status == 413 or self._says(_OVERFLOW))
+
+    @property
+    def context_size(self) -> int | None:
+        return self._number(_CONTEXT_SIZE)
+
+    @property
+    def prompt_tokens(self) -> int | None:
+        return self._number(_PROMPT_TOKENS)
+
+    def _number(self, pattern: re.Pattern[str]) -> int | None:
+        match = pattern.search(self.message)
+        return int(next(filter(None, match.groups()))) if match else None
+
+    @property
+    def is_crowded(self) -> bool:
+        return self._says(_CROWDED)
 
     @property
     def is_loop(self) -> bool:
@@ -69,38 +108,36 @@ class Complaint:
         text = f"{self.message} {self.details}".replace("include_usage", "stream_options")
         return [name for name in fields if re.search(rf"\b{name}\b", text)]
 
-    def quote(self, address: Address) -> str:
-        """The server's words, fit to print."""
-        text = " ".join(well_formed(address.redact(self.message)).split())
-        if len(text) > _SHOWN_CHARACTERS:
-            text = text[:_SHOWN_CHARACTERS] + "…"
-        return text.rstrip(".") or "no reason given"
-
     def error(self, address: Address, software: str | None) -> ServerError:
         how = "sent an error in place of the reply" if self.in_stream else f"answered {self.status}"
-        cause = f"The server at {address.url} {how}: {self.quote(address)}."
+        cause = f"The server at {address.url} {how}: {quote(self.message, address)}."
         if self.status in (401, 403, 407) or self._says(_BAD_KEY):
             remedy = "Check BENCH_API_KEY." if address.authorization else "Set BENCH_API_KEY to its key."
             return UnauthorisedError(cause, remedy)
-        if self._says(_CROWDED):
+        if self.is_crowded:
             return CrowdedError(cause, remedies(software).crowded)
         if self.status in (429, 502, 503, 529) or self._says(_LOADING):
-            remedy = "Wait until it is ready, or lower --concurrency if it is busy."
-            if self.status == 502:
-                remedy = "Check that the server behind the proxy is running."
-            return UnavailableError(cause, remedy, retry_after_s=self.retry_after_s)
-        if self._says(_BACKEND_DOWN) and not self.in_stream:
-            return UnavailableError(cause, "Check that the server behind the proxy is running.")
+            remedy = (
+                _CHECK_BACKEND if self.status == 502 else "Wait for it. If it is busy, lower --concurrency."
+            )
+            return UnavailableError(cause, remedy, retry_after_s=self.retry_after_s, answered=True)
+        if self.in_stream:  # LiteLLM reports even a crash of its backend as a 400
+            return BrokenReplyError(cause, _SEE_LOG)
+        if self._says(_BACKEND_DOWN):
+            return UnavailableError(cause, _CHECK_BACKEND, answered=True)
         if self.status in (408, 504, 524):
             return BrokenReplyError(cause, "Raise the proxy's read timeout, or lower --concurrency.")
-        if self.status in (404, 405) and not self.in_stream:
-            return UnavailableError(cause, "Check --base-url, and that the server has the model loaded.")
+        if self.status in (404, 405) or self._says(_NO_MODEL):
+            return UnavailableError(cause, "Check --base-url, and that the model is loaded.", answered=True)
         if 300 <= self.status < 500 and self.status not in (409, 425, 499):
-            return RejectedError(cause, "Check --extra-body and the other settings against the server's.")
-        return BrokenReplyError(cause, "See the server's log for the reason.")
+            return RejectedError(cause, "Check --base-url, --extra-body and the other settings against that.")
+        return BrokenReplyError(cause, _SEE_LOG)
 
 
-def complaint_of_response(status: int, body: bytes, retry_after: str | None = None) -> Complaint:
+def complaint_of_response(status: int, body: bytes, headers: Mapping[str, str]) -> Complaint:
+    if 300 <= status < 400 and "location" in headers:
+        target = re.sub(r"(?<=//).*@|[?#].*", "", headers["location"])
+        return Complaint(status, f"it has moved to {target}")
     payload = decode(body)
     if isinstance(payload, dict):
         message, details = _read_error(payload)
@@ -109,7 +146,7 @@ def complaint_of_response(status: int, body: bytes, retry_after: str | None = No
         if message.lstrip().startswith("<"):
             title = re.search(r"<title>([^<]{1,200})", message, re.IGNORECASE)
             message = f"an HTML page ({title[1].strip()})" if title else "an HTML page"
-    return Complaint(status, message, details, _seconds(retry_after))
+    return Complaint(status, message, details, _seconds(headers.get("retry-after")))
 
 
 def complaint_of_event(payload: Json) -> Complaint:

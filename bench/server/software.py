@@ -9,11 +9,13 @@ SGLANG = "SGLang"
 LM_STUDIO = "LM Studio"
 LITELLM = "LiteLLM"
 
+_CONTEXT_SETTINGS = "(llama.cpp: --ctx-size, Ollama: OLLAMA_CONTEXT_LENGTH, vLLM: --max-model-len)"
+
 
 @dataclass(frozen=True)
 class Remedies:
-    context: str = "Raise the server's context length to {tokens} or more."
-    model: str = "Pass one of those names to --model, or load that model."
+    context: str = f"Raise the server's context length to {{tokens}} {_CONTEXT_SETTINGS}."
+    model: str = "Or load that model."
     thinking: str = "Check the server's chat template and reasoning parser for this model."
     usage: str = "Update the server, or turn on its usage reports for streams."
     crowded: str = "Lower --concurrency, or give the server a larger context."
@@ -26,23 +28,23 @@ class Remedies:
 _REMEDIES = {
     LLAMA_CPP: Remedies(
         context="Start llama-server with a --ctx-size (-c) of {tokens} for each of its --parallel slots.",
-        model="Pass that name to --model, or start llama-server with the right weights and --alias NAME.",
+        model="Or start llama-server with the right weights and --alias NAME.",
         thinking="Start llama-server with --jinja and the model's own template, or --reasoning-format none.",
         crowded="Lower --concurrency, or start llama-server with a larger --ctx-size (-c).",
     ),
     OLLAMA: Remedies(
         context="Start Ollama with OLLAMA_CONTEXT_LENGTH={tokens}, or set num_ctx in the model's Modelfile.",
-        model="Pass one of those names to --model, or get the model with `ollama pull`.",
+        model="Or get the model with `ollama pull`.",
         thinking="Check the model's template (`ollama show --template`), or pull the model again.",
     ),
     VLLM: Remedies(
         context="Start vLLM with --max-model-len {tokens}.",
-        model="Pass one of those names to --model, or start vLLM with --served-model-name NAME.",
+        model="Or start vLLM with --served-model-name NAME.",
         thinking="Start vLLM with the --reasoning-parser that fits the model, or with none.",
     ),
     SGLANG: Remedies(
         context="Start SGLang with --context-length {tokens}.",
-        model="Pass one of those names to --model, or start SGLang with --served-model-name NAME.",
+        model="Or start SGLang with --served-model-name NAME.",
         thinking="Start SGLang with the --reasoning-parser that fits the model, or with none.",
     ),
     LM_STUDIO: Remedies(
@@ -50,21 +52,12 @@ _REMEDIES = {
         thinking="Check the model's prompt template and reasoning section parsing in LM Studio.",
     ),
     LITELLM: Remedies(
-        context=(
-            "Raise the context of the server behind LiteLLM to {tokens} "
-            "(llama.cpp: --ctx-size, Ollama: OLLAMA_CONTEXT_LENGTH, vLLM: --max-model-len)."
-        ),
-        model="Pass one of those names to --model, or add the model to LiteLLM's model_list.",
+        context=f"Raise the context of the server behind LiteLLM to {{tokens}} {_CONTEXT_SETTINGS}.",
+        model="Or add the model to LiteLLM's model_list.",
         thinking="Check the chat template and reasoning parser of the server behind LiteLLM.",
     ),
 }
-_UNKNOWN = Remedies(
-    context=(
-        "Raise the server's context length to {tokens} "
-        "(llama.cpp: --ctx-size, Ollama: OLLAMA_CONTEXT_LENGTH, vLLM: --max-model-len)."
-    )
-)
 
 
 def remedies(software: str | None) -> Remedies:
-    return _REMEDIES.get(software or "", _UNKNOWN)
+    return _REMEDIES.get(software or "", Remedies())

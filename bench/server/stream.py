@@ -12,6 +12,8 @@ from bench.server.wire import Json, as_count, as_figures, as_object, as_objects,
 
 MAX_EVENT_BYTES = 32 * 2**20
 
+_QUOTED = 20_000
+"""Far more than is shown, so that a key in the text is still whole when it is taken out."""
 _BOM = b"\xef\xbb\xbf"
 _read_json = json.JSONDecoder(strict=False).raw_decode
 
@@ -125,7 +127,7 @@ class StreamParser:
         elif line.startswith(b"{"):  # a proxy's error, written into the stream without framing
             return self._add(line)
         elif not line.startswith((b":", b"id:", b"retry:", b"data")):
-            raise StreamError(f"text that is no event: {line[:2000].decode(errors='replace')}")
+            raise StreamError(f"plain text ({line[:_QUOTED].decode(errors='replace')})")
         return None
 
     def _add(self, data: bytes) -> Chunk | None:
@@ -153,7 +155,7 @@ class StreamParser:
         if payload is None and not self._is_error:
             if text.lower() in ("ping", "keep-alive", "keepalive"):
                 return None
-            raise StreamError(f"an event that is not JSON: {text[:2000]}")
+            raise StreamError(f"broken JSON ({text[:_QUOTED]})")
         return self._chunk(text if payload is None else payload)
 
     def _chunk(self, payload: object) -> Chunk | None:
@@ -171,7 +173,9 @@ class StreamParser:
                     _read_choice(choice, chunk)
                     break
         elif self._is_json and "usage" not in payload:
-            raise StreamError("JSON that is no chat reply", payload)
+            raise StreamError(
+                "JSON without choices", payload if payload.keys() & {"detail", "message"} else None
+            )
         if usage := payload.get("usage"):
             chunk.usage = _read_usage(as_object(usage))
         if timings := payload.get("timings"):

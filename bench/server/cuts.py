@@ -1,0 +1,91 @@
+"""Finding prompts that a server cut to fit its context without saying so.
+
+The only trace is the count of prompt tokens. Ollama 0.24 cuts to the context's size, and later versions to
+about half of it. No tokenizer is at hand, so a suspect count is tested: if a far longer prompt gets the same
+count, that count is the server's ceiling.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+
+from bench.chat import Message
+from bench.server.context import estimate_tokens, fewest_tokens
+from bench.server.draft import OLLAMA_FINGERPRINT, Draft
+from bench.server.errors import BrokenReplyError, RejectedError
+from bench.server.info import ServerInfo
+from bench.server.software import LITELLM, LLAMA_CPP, OLLAMA, SGLANG, VLLM
+
+_REFUSERS = (LLAMA_CPP, SGLANG, VLLM)
+_SMALLEST_CEILING = 200
+_FILLER = ("one", "day", "the", "old", "man", "went", "to", "town", "and", "back")
+
+
+class Cuts:
+    def __init__(self, count: Callable[[str], Awaitable[int | None]]) -> None:
+        """`count` asks the server how many tokens it reads of a text."""
+        self._count = count
+        self._testing = asyncio.Lock()
+        self._counts_are_real: bool | None = None
+        self._ceiling: int | None = None
+        self._refuses = False
+        self._tested: set[int] = set()
+        self._highest = 0
+        self._highest_prompt: Sequence[Message] = ()
+        self._fits = 0
+        """A count that is known to be no ceiling."""
+
+    async def was_cut(self, messages: Sequence[Message], draft: Draft, info: ServerInfo) -> bool:
+        read, context = draft.usage.prompt_tokens, info.context_size
+        if info.software in _REFUSERS:
+            return False
+        if context and (read or 0) <= context and max(read or 0, fewest_tokens(messages)) >= context:
+            return True
+        if not read or not self._is_suspect(messages, read, draft, info):
+            return False
+        async with self._testing:
+            try:
+                return await self._test(messages, read)
+            except RejectedError:
+                self._refuses = True
+            except BrokenReplyError:
+                pass
+        return False
+
+    def _is_suspect(self, messages: Sequence[Message], read: int, draft: Draft, info: ServerInfo) -> bool:
+        recurs = read == self._highest and messages != self._highest_prompt
+        if read > self._highest:
+            self._highest, self._highest_prompt = read, messages
+        if self._refuses or self._counts_are_real is False:
+            return False
+        if info.context_size and estimate_tokens(messages) * 1.5 < info.context_size:
+            return False
+        if read < _SMALLEST_CEILING:  # too few for a ceiling, but Ollama also drops whole messages
+            return len(messages) > 1 and _is_too_few(read, messages)
+        if read == self._ceiling or _is_too_few(read, messages):
+            return True
+        is_round = read % 1024 <= 4 or 0 <= read - 512 <= 4
+        is_highest = read == self._highest and read > self._fits
+        if info.software in (LITELLM, OLLAMA) or draft.fingerprint == OLLAMA_FINGERPRINT:
+            return is_round or (is_highest and (recurs or self._ceiling is None))
+        return is_highest and (is_round or recurs)
+
+    async def _test(self, messages: Sequence[Message], read: int) -> bool:
+        if self._counts_are_real is None:
+            self._counts_are_real = await self._count("Hello.") not in (None, read)
+        if not self._counts_are_real or self._refuses:
+            return False
+        if _is_too_few(read, messages):
+            return True
+        if read != self._ceiling and read not in self._tested:
+            words = 2 * read + 64
+            counted = await self._count(" ".join(_FILLER[index % len(_FILLER)] for index in range(words)))
+            self._tested.add(read)
+            if counted and counted < words:
+                self._ceiling = counted
+            else:
+                self._fits = counted or words
+        return read == self._ceiling
+
+
+def _is_too_few(read: int, messages: Sequence[Message]) -> bool:
+    return read < 0.7 * fewest_tokens(messages)

@@ -1,0 +1,88 @@
+"""A reply as it comes in, and the judgement of how it ended."""
+
+from itertools import compress
+
+from bench.chat import Finish, Reply
+from bench.server.stream import Chunk, Usage
+from bench.server.wire import well_formed
+
+OLLAMA_FINGERPRINT = "fp_ollama"
+
+_SAME_TOKENS = 25
+"""Ollama ends a stream at the 31st equal token, ignoring the white space around each."""
+_LONGEST_PHRASE = 2000
+_FINISHES = {
+    "length": Finish.LENGTH,
+    "max_tokens": Finish.LENGTH,
+    "model_length": Finish.LENGTH,
+    "repetition": Finish.LOOP,
+}
+
+
+def finish_of(reason: str) -> Finish:
+    return _FINISHES.get(reason.lower(), Finish.STOP)
+
+
+class Draft:
+    def __init__(self) -> None:
+        self.usage = Usage()
+        self.fingerprint: str | None = None
+        self.chunks_after_finish = -1
+        self._pieces: list[str] = []
+        self._is_reasoning = bytearray()
+        self._seconds = 0.0
+
+    def take(self, chunk: Chunk) -> None:
+        if chunk.reasoning:
+            self._add(chunk.reasoning, True, chunk.whole)
+        if chunk.content:
+            self._add(chunk.content, False, chunk.whole)
+        if chunk.finish_reason or self.chunks_after_finish >= 0:
+            self.chunks_after_finish += 1
+        self.usage = chunk.usage or self.usage
+        self.fingerprint = chunk.fingerprint or self.fingerprint
+        self._seconds = chunk.arrived_at - chunk.sent_at
+
+    def _add(self, text: str, is_reasoning: bool, whole: bool) -> None:
+        if whole:
+            first, *words = text.split(" ")
+            self._pieces += [first, *(f" {word}" for word in words)]
+            self._is_reasoning += bytes([is_reasoning]) * (1 + len(words))
+        else:
+            self._pieces.append(text)
+            self._is_reasoning.append(is_reasoning)
+
+    @property
+    def text(self) -> str:
+        """Thinking and content, in the order of their arrival."""
+        return "".join(self._pieces)
+
+    def repeats_a_token(self) -> bool:
+        last = self._pieces[-_SAME_TOKENS:]
+        return len(last) == _SAME_TOKENS and len({piece.strip() for piece in last}) == 1
+
+    def repeats_a_phrase(self, *, times: int, characters: int) -> bool:
+        """Whether the text ends with one phrase at least `times` in a row, over at least `characters`."""
+        text = self.text
+        for period in range(1, min(_LONGEST_PHRASE, len(text) // times) + 1):
+            span = max(period * times, characters)
+            if span <= len(text) and text[-1] == text[-1 - period] and text.endswith(text[-span:-period]):
+                return True
+        return False
+
+    def shorten(self, tokens: int) -> None:
+        """Keep only what the first `tokens` of the reply wrote."""
+        kept = len(self._pieces) * tokens // (self.usage.completion_tokens or tokens)
+        del self._pieces[kept:], self._is_reasoning[kept:]
+
+    def reply(self, finish: Finish) -> Reply:
+        content = compress(self._pieces, (not is_reasoning for is_reasoning in self._is_reasoning))
+        reasoning = compress(self._pieces, self._is_reasoning)
+        return Reply(
+            content=well_formed("".join(content)),
+            reasoning=well_formed("".join(reasoning)),
+            finish=finish,
+            prompt_tokens=self.usage.prompt_tokens,
+            completion_tokens=self.usage.completion_tokens,
+            seconds=self._seconds,
+        )

@@ -1,0 +1,136 @@
+"""One chat request and its response, from the first byte sent to the last one read."""
+
+import json
+import re
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from bench.server.connections import BROKEN_CONNECTION, Connections, Response
+from bench.server.context import estimate_tokens
+from bench.server.faults import Complaint, complaint_of_event, complaint_of_response
+from bench.server.patience import Patience, Watch
+from bench.server.stream import Chunk, StreamError, StreamParser
+from bench.server.wire import Json
+
+_USAGE_WAIT_S = 5.0
+"""For the usage, after the finish reason."""
+_CLOSE_WAIT_S = 0.1
+"""For the end of the body, after `[DONE]`. The connection can then be used again."""
+_SPARE_CHUNKS = 256
+_ABORTED = re.compile("abort|cancel|error|fail|filter|insufficient|interrupt|time.?out|unload", re.IGNORECASE)
+
+
+@dataclass
+class Ending:
+    """How an exchange ended. Without a complaint or a breach, there is a finish reason."""
+
+    finish_reason: str | None = None
+    complaint: Complaint | None = None
+    breach: str | None = None
+    """What else went wrong, as the end of a sentence about the server."""
+    severed: bool = False
+    """The connection broke or fell silent: the server did not choose this end."""
+    has_text: bool = False
+    litellm_version: str | None = None
+
+
+class Exchanges:
+    def __init__(self, connections: Connections, silence_s: float) -> None:
+        self._connections = connections
+        self._patience = Patience(silence_s)
+        self._streams: bool | None = None
+        """Whether the server sends text as it is made, once that is known."""
+
+    async def run(self, body: Json, most_tokens: int, take: Callable[[Chunk], None]) -> Ending:
+        """Send `body`, and hand each chunk to `take`. A reply far past `most_tokens` is ended as `length`."""
+        url, payload = f"{self._connections.base}/chat/completions", json.dumps(body).encode()
+        # A server that does not stream is silent for the whole reply.
+        buffers = self._streams is False or not body.get("stream")
+        silent_tokens = estimate_tokens(body["messages"]) + (most_tokens if buffers else 0)
+        ending = Ending()
+        try:
+            async with (
+                self._patience.watch(silent_tokens) as watch,
+                self._connections.request("POST", url, payload) as response,
+            ):
+                ending.litellm_version = response.headers.get("x-litellm-version")
+                if response.status != 200:
+                    ending.complaint = complaint_of_response(
+                        response.status, await response.read(), response.headers
+                    )
+                    return ending
+                reader = _Reader(ending, watch, most_tokens, take)
+                await reader.read(response)
+                self._streams = reader.chunks > 1 or self._streams or not reader.whole
+        except StreamError as error:
+            ending.complaint = complaint_of_event(error.payload) if error.payload else None
+            ending.breach = None if error.payload else f"sent {error} in place of a reply"
+        except TimeoutError:
+            self._streams = self._streams or ending.has_text
+            silent_s = time.perf_counter() - max(watch.sent_at, watch.text_at)
+            _sever(ending, f"sent no text for {silent_s:,.0f} s")
+        except BROKEN_CONNECTION:
+            _sever(ending, "closed the connection before the reply was complete")
+        if not (ending.complaint or ending.breach):
+            if not ending.finish_reason:
+                ending.breach = "ended the reply without a finish reason"
+            elif _ABORTED.search(ending.finish_reason):
+                ending.breach = f"gave up the reply (finish reason {ending.finish_reason})"
+        return ending
+
+
+def _sever(ending: Ending, breach: str) -> None:
+    # Once the finish reason is in, only the usage can be missing.
+    if not ending.finish_reason:
+        ending.breach, ending.severed = breach, True
+
+
+class _Reader:
+    def __init__(self, ending: Ending, watch: Watch, most_tokens: int, take: Callable[[Chunk], None]) -> None:
+        self.chunks = 0
+        self.whole = False
+        self._characters = 0
+        self._ending = ending
+        self._watch = watch
+        self._most_tokens = most_tokens
+        self._take = take
+
+    async def read(self, response: Response) -> None:
+        socket, watch = response.socket, self._watch
+        parser = StreamParser(socket.written_at)
+        async for piece in response.pieces:
+            if parser.done:
+                continue
+            watch.bytes_at = socket.read_at
+            if not self._pass_on(parser.feed(piece, socket.read_at)):
+                return
+            if parser.done:
+                watch.end_within(_CLOSE_WAIT_S)
+        self._pass_on(parser.close())
+
+    def _pass_on(self, chunks: Iterable[Chunk]) -> bool:
+        """Whether to read on."""
+        for chunk in chunks:
+            self._take(chunk)
+            if chunk.finish_reason and not self._ending.finish_reason:
+                self._ending.finish_reason = chunk.finish_reason
+                self._watch.end_within(_USAGE_WAIT_S)
+            if chunk.content or chunk.reasoning:
+                self._watch.text_at = chunk.arrived_at
+                self._ending.has_text = True
+                self.whole = chunk.whole
+                self.chunks += 1
+                self._characters += len(chunk.content) + len(chunk.reasoning)
+                if not chunk.finish_reason and self._is_endless():
+                    self._ending.finish_reason = "length"
+                    self._take(Chunk(chunk.sent_at, chunk.arrived_at, finish_reason="length"))
+                    return False
+        return True
+
+    def _is_endless(self) -> bool:
+        """Whether the server ignores the token limit. A chunk can hold less than a token, or many."""
+        most, chunks = self._most_tokens, self.chunks - _SPARE_CHUNKS
+        if chunks > most:
+            return self._characters > 4 * most or chunks > 4 * most
+        return self._characters > 2**20 + 64 * most

@@ -1,0 +1,234 @@
+"""Responses captured from real servers, replayed over a socket."""
+
+import json
+import re
+
+import pytest
+
+from bench.chat import Finish, Settings
+from bench.errors import InputError
+from bench.server.errors import (
+    BrokenReplyError,
+    CrowdedError,
+    RejectedError,
+    TooLongError,
+    UnauthorisedError,
+    UnavailableError,
+)
+from bench.server.info import ServerInfo
+from tests.server.fake import CHAT, CLOSE, HELLO, Answer, describe, in_turn
+from tests.support import SHARED
+
+FAULTS = {
+    "litellm/backend_429": (UnavailableError, "busy"),
+    "litellm/backend_dies_mid_stream": (BrokenReplyError, "Connection error"),
+    "litellm/backend_down": (UnavailableError, "behind the proxy"),
+    "litellm/bad_request": (RejectedError, "Missing required parameter"),
+    "litellm/context_overflow": (TooLongError, "behind LiteLLM to 2048"),
+    "litellm/context_overflow_stream": (TooLongError, "behind LiteLLM to 2048"),
+    "litellm/no_key": (BrokenReplyError, "Internal Server Error"),
+    "litellm/unknown_model": (UnavailableError, "Invalid model name"),
+    "litellm/wrong_key": (UnauthorisedError, "BENCH_API_KEY"),
+    "llama.cpp/bad_request": (RejectedError, "'messages' is required"),
+    "llama.cpp/context_overflow": (TooLongError, "--ctx-size"),
+    "llama.cpp/context_overflow_stream": (TooLongError, "--ctx-size"),
+    "llama.cpp/loading_503": (UnavailableError, "Loading model"),
+    "llama.cpp/server_killed_mid_stream": (BrokenReplyError, "closed the connection"),
+    "llama.cpp/shared_context_exhausted_stream": (CrowdedError, "--concurrency"),
+    "llama.cpp/wrong_key": (UnauthorisedError, "BENCH_API_KEY"),
+    "nginx/backend_down_502": (UnavailableError, r"HTML page \(502 Bad Gateway\)"),
+    "nginx/timeout_504": (BrokenReplyError, "read timeout"),
+    "ollama/api_chat_native": (BrokenReplyError, "in place of"),
+    "ollama/api_chat_truncate_false": (TooLongError, "OLLAMA_CONTEXT_LENGTH"),
+    "ollama/bad_request": (RejectedError, "too short"),
+    "ollama/context_overflow": (TooLongError, "only 1,024 tokens.*OLLAMA_CONTEXT_LENGTH=2048"),
+    "ollama/context_overflow_messages_dropped": (TooLongError, "only 23 tokens.*OLLAMA_CONTEXT_LENGTH"),
+    "ollama/context_overflow_stream": (TooLongError, "OLLAMA_CONTEXT_LENGTH"),
+    "ollama/reasoning_bad_effort": (RejectedError, "invalid reasoning value"),
+    "ollama/reasoning_unsupported": (RejectedError, "does not support thinking"),
+    "ollama/runner_killed_mid_stream": (BrokenReplyError, "without a finish reason"),
+    "ollama/unknown_model": (UnavailableError, "not found"),
+}
+LOOPS = ["litellm/repeated_chunks", "ollama/repeat_abort", "ollama/repeat_abort_stream"]
+OVERRUN = "ollama/context_full_while_generating"
+PAGES = {
+    "llama.cpp": ["models", "props", "slots", "health", "not_found", "tokenize", "apply_template"],
+    "ollama": ["models", "api_version", "api_tags", "api_ps", "api_show", "not_found", "tokenize"],
+    "litellm": ["models", "health_liveliness", "model_group_info", "not_found"],
+    "nginx": [],
+}
+OTHER_PAGES = ["llama.cpp/models_no_key", "ollama/api_ps_nothing_loaded"]
+MODELS = {"llama.cpp": "smollm2-135m", "ollama": "smollm2-135m", "litellm": "smol", "nginx": "m"}
+REPLIES = sorted(
+    {f"{path.parent.name}/{path.stem}" for path in SHARED.glob("wire/*/*.txt")}
+    - {*FAULTS, *LOOPS, OVERRUN, *OTHER_PAGES, *(f"{kind}/{name}" for kind in PAGES for name in PAGES[kind])}
+)
+
+
+class Capture:
+    def __init__(self, name):
+        text = (SHARED / "wire" / f"{name}.txt").read_text(encoding="utf-8")
+        notes, request, response, self.body = re.split(r"(?m)^=== (?:REQUEST|RESPONSE|BODY)\n", text)
+        self.path = request.split()[1]
+        last = request.strip().splitlines()[-1]
+        self.request = json.loads(last) if last.startswith("{") else {}
+        status, *lines = response.strip().splitlines()
+        headers = dict(line.split(": ", 1) for line in lines if not line.startswith("transfer-encoding"))
+        data = self.body.encode()
+        pieces = [data[start : start + 101] for start in range(0, len(data), 101)]
+        self.answer = Answer([*pieces, *[CLOSE] * ("# transport:" in notes)], int(status.split()[1]), headers)
+
+    def objects(self):
+        return [json.loads(text) for text in re.findall(r"(?m)^(?:data: )?(\{.*\})$", self.body)]
+
+    def text(self, *names):
+        choices = [choice for value in self.objects() for choice in value["choices"]]
+        parts = [choice.get("delta", choice.get("message")) for choice in choices]
+        return "".join(part.get(name) or "" for part in parts for name in names)
+
+
+@pytest.fixture
+def like(server, shared):
+    def like(kind):
+        server.routes |= {page.path: page.answer for page in (Capture(f"{kind}/{n}") for n in PAGES[kind])}
+        return server
+
+    return like
+
+
+@pytest.fixture
+def replay(like):
+    def replay(name):
+        capture, kind = Capture(name), name.partition("/")[0]
+        server = like(kind)
+        server.routes[CHAT] = capture.answer
+        messages, settings = capture.request.get("messages", HELLO), Settings(max_tokens=200)
+        return server.use(lambda client: client.ask(messages, settings), model=MODELS[kind])
+
+    return replay
+
+
+@pytest.mark.parametrize("name", REPLIES)
+def test_reply_is_read_in_full(replay, name):
+    reply, capture = replay(name), Capture(name)
+    counts = next((value["usage"] for value in capture.objects() if value.get("usage")), {})
+    assert reply.content == capture.text("content")
+    assert reply.reasoning == capture.text("reasoning", "reasoning_content")
+    assert reply.content or reply.reasoning
+    assert reply.finish == re.search(r'"finish_reason":"(\w+)"', capture.body)[1]
+    assert reply.prompt_tokens == counts.get("prompt_tokens")
+    assert reply.completion_tokens == counts.get("completion_tokens")
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_fault_is_never_a_reply(replay, name):
+    kind, words = FAULTS[name]
+    with pytest.raises(kind, match=words) as raised:
+        replay(name)
+    assert type(raised.value) is kind
+    assert raised.value.remedy
+
+
+@pytest.mark.parametrize("name", LOOPS)
+def test_stream_cut_for_looping_is_the_models_doing(replay, name):
+    reply = replay(name)
+    assert reply.finish is Finish.LOOP
+    assert len(set(reply.content.split())) == 1
+
+
+def test_what_ollama_writes_past_its_context_is_left_out(replay):
+    reply = replay(OVERRUN)
+    tokens = [value["choices"][0]["delta"]["content"] for value in Capture(OVERRUN).objects()[: 1024 - 1006]]
+    assert (reply.content, reply.finish) == ("".join(tokens), Finish.LENGTH)
+
+
+def test_finish_that_litellm_made_up_is_caught_after_a_real_one(like):
+    server = like("litellm")
+    real, made_up = Capture("litellm/chat_stream_usage"), Capture("litellm/backend_ends_early")
+    server.routes[CHAT] = in_turn(real.answer, made_up.answer, real.answer)
+
+    async def work(client):
+        await client.ask(HELLO, Settings())
+        with pytest.raises(BrokenReplyError, match="stopped early"):
+            await client.ask(HELLO, Settings())
+        return await client.ask(HELLO, Settings())
+
+    assert server.use(work, model="smol").content == "The capital of Italy is Rome."
+
+
+@pytest.mark.parametrize(
+    ("kind", "expected"),
+    [
+        (
+            "llama.cpp",
+            ServerInfo(
+                software="llama.cpp",
+                version="b1-3c585b3",
+                model_file="smollm2-135m-q8_0.gguf",
+                quantisation="Q8_0",
+                weights="134,515,008 parameters in 143,025,408 bytes",
+                context_size=1024,
+                slots=2,
+            ),
+        ),
+        (
+            "ollama",
+            ServerInfo(
+                software="Ollama",
+                version="0.24.0",
+                quantisation="Q8_0",
+                weights="1029dae1787056d4",
+                context_size=1024,
+            ),
+        ),
+        ("litellm", ServerInfo(software="LiteLLM", proxy=True)),
+    ],
+)
+def test_server_is_described(like, kind, expected):
+    assert describe(like(kind).url, MODELS[kind]) == expected
+
+
+@pytest.mark.parametrize("kind", ["llama.cpp", "ollama", "litellm"])
+def test_unlisted_model_is_refused_with_those_that_are_listed(like, kind):
+    with pytest.raises(InputError, match=f"does not list the model 'qwen3'.*{MODELS[kind]}"):
+        describe(like(kind).url, "qwen3")
+
+
+def test_ollama_is_made_to_load_the_model_to_tell_its_context(like):
+    server = like("ollama")
+    loaded, server.routes["/api/ps"] = (
+        server.routes["/api/ps"],
+        Capture("ollama/api_ps_nothing_loaded").answer,
+    )
+    server.routes["/api/generate"] = lambda _: server.routes.update({"/api/ps": loaded}) or Answer({})
+    assert describe(server.url, "SmolLM2-135M").context_size == 1024
+
+
+def test_llama_cpp_lists_models_without_a_key_but_the_wrong_one_is_noticed(like):
+    server = like("llama.cpp")
+    server.routes["/v1/models"] = Capture("llama.cpp/models_no_key").answer
+    server.routes["/props"] = Capture("llama.cpp/wrong_key").answer
+    with pytest.raises(UnauthorisedError, match="Set BENCH_API_KEY"):
+        describe(server.url, "smollm2-135m")
+
+
+@pytest.mark.parametrize(("name", "key"), [("no_key", None), ("wrong_key", "sk-wrong")])
+def test_litellm_without_the_right_key_is_unauthorised(like, name, key):
+    server = like("litellm")
+    server.routes["/v1/models"] = Capture(f"litellm/{name}").answer
+    with pytest.raises(UnauthorisedError):
+        describe(server.url, "smol", key)
+
+
+def test_chunks_carry_usage_and_timings(like):
+    server = like("llama.cpp")
+    server.routes[CHAT] = Capture("llama.cpp/chat_stream_usage").answer
+
+    async def work(client):
+        return [chunk async for chunk in client.stream({"messages": HELLO})]
+
+    chunks = server.use(work, model="smollm2-135m")
+    assert [chunk.content for chunk in chunks[:3]] == ["", "The", " capital"]
+    assert (chunks[-1].usage.cached_tokens, chunks[-1].timings["predicted_ms"]) == (14, 708.059)
+    times = [chunks[0].sent_at, *(chunk.arrived_at for chunk in chunks)]
+    assert times == sorted(times)
