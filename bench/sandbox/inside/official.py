@@ -9,8 +9,9 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cached_property, partial
 from importlib import import_module
 from io import StringIO
 from json import loads
@@ -44,6 +45,8 @@ _module = ModuleType("tmp_sol", "")
 def prepare() -> None:
     for name in _LOADED:
         import_module(name)
+    # As in any process that `multiprocessing` starts, this is not `sys.__stdin__`.
+    sys.stdin = open(0, closefd=False)  # noqa: SIM115
     for name in (*_IMPORTED.split(), "builtins", "typing"):
         exec(f"from {name} import *", vars(_module))
     exec(f"import {_IMPORTED.replace(' ', ', ')}", vars(_module))
@@ -101,15 +104,21 @@ def _need_stderr() -> None:
 def _run_program(program: Callable[[], object], text: str) -> str:
     _need_stderr()
     before = sys.stdin, sys.stdout, builtins.open
-    stdin, stdout = _Input(text), _new_output()
-    sys.stdin, sys.stdout, builtins.open = stdin, stdout, stdin.open_as_file
+    stdin, stdout, pieces = _Input(text), _new_output(), _pieces(text)
+    # The official patches meant for the stand-in land on the stream before it, which is what
+    # `from sys import stdin` finds. Its lines lack their newline, and past the last comes StopIteration.
+    patches = {"read": stdin.read, "readlines": stdin.readlines, "readline": lambda *_: next(pieces)}
+    patched = vars(sys.stdin)
+    patched.update(patches)
+    sys.stdin, sys.stdout, builtins.open = stdin, stdout, partial(_open_input, text)
     try:
         with suppress(SystemExit):
             program()
         _give_threads_their_turn()
     finally:
         sys.stdin, sys.stdout, builtins.open = before
-        stdin.end_test()
+        for name in patches:
+            patched.pop(name, None)
     return stdout.getvalue()
 
 
@@ -147,35 +156,38 @@ def _new_output() -> StringIO:
 
 
 class _Input:
-    """Stands in for `sys.stdin`. Its methods share no position, and it cannot be iterated."""
+    """Stands in for `sys.stdin`. Only `readline` keeps a position, and it cannot be iterated."""
 
     def __init__(self, text: str) -> None:
         self._text = text
-        self._stream: StringIO | None = None
         self.buffer = _InputBytes(text)
-        lines = iter(text.split("\n"))
-        self.readline = lambda *_: next(lines)
+
+    @cached_property
+    def _stream(self) -> StringIO:
+        return StringIO(self._text)
 
     def read(self, *_: object) -> str:
         return self._text
+
+    def readline(self, *size: int) -> str:
+        return self._stream.readline(*size)
 
     def readlines(self, *_: object) -> list[str]:
         return self._text.split("\n")
 
     def __getattr__(self, name: str) -> Any:
-        if self._stream is None:
-            self._stream = StringIO(self._text)
         return getattr(self._stream, name)
 
-    def end_test(self) -> None:
-        """A stand-in that the solution keeps for a later test reads its lines from the start again."""
-        vars(self).pop("readline", None)
 
-    def open_as_file(self, *arguments: object, **options: object) -> Any:
-        """Stands in for `builtins.open`. The solution's own name `open` was bound earlier, and is real."""
-        from unittest.mock import mock_open
+def _pieces(text: str) -> Iterator[str]:
+    yield from text.split("\n")
 
-        return mock_open(read_data=self._text)(*arguments, **options)
+
+def _open_input(text: str, *arguments: object, **options: object) -> Any:
+    """Stands in for `builtins.open`. The solution's own name `open` was bound earlier, and is real."""
+    from unittest.mock import mock_open
+
+    return mock_open(read_data=text)(*arguments, **options)
 
 
 class _InputBytes:
