@@ -1,5 +1,7 @@
 """Where files live, and how they are written so that a crash never leaves half of one."""
 
+from __future__ import annotations  # The Makefile imports this with the host's Python, which may be old.
+
 import codecs
 import hashlib
 import json

@@ -4,7 +4,10 @@ Command modules import the library inside their function, so that `bench --help`
 """
 
 import errno
+import logging
 import os
+import re
+import signal
 import sys
 from importlib import import_module
 from importlib.util import find_spec
@@ -13,14 +16,14 @@ from typing import Annotated
 import typer
 
 from bench import __version__
-from bench.cli.output import print_error
+from bench.cli.output import NoticeHandler, print_error
 from bench.errors import BenchError, InputError
 
-_COMMANDS = {
-    "Measure": ("run", "speed", "import_", "score"),
-    "Look at results": ("show", "compare", "list_", "export", "publish"),
-    "Set up and check": ("demo", "doctor", "fetch", "items", "calibrate"),
-}
+_COMMANDS = (
+    *("run", "speed", "import_", "score"),
+    *("show", "compare", "list_", "export", "publish"),
+    *("demo", "doctor", "fetch", "items", "calibrate"),
+)
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -28,10 +31,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for _panel, _modules in _COMMANDS.items():
-    for _module in _modules:
-        if find_spec(f"bench.cli.{_module}"):
-            app.command(_module.rstrip("_"))(import_module(f"bench.cli.{_module}").command)
+for _module in _COMMANDS:
+    if find_spec(f"bench.cli.{_module}"):
+        app.command(_module.rstrip("_"))(import_module(f"bench.cli.{_module}").command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -65,7 +67,19 @@ def main() -> None:
     # A model's text can hold any character, whatever the terminal's encoding.
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    log = logging.getLogger("bench")
+    log.addHandler(NoticeHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    # `docker stop` and a closed terminal end a run as tidily as Ctrl-C, unless nohup is in use.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for other in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(other) is signal.SIG_DFL:
+            signal.signal(other, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
+        # Bytes that are not UTF-8 could be neither stored nor sent.
+        if any(re.search("[\ud800-\udfff]", argument) for argument in sys.argv[1:]):
+            raise InputError("An argument is not valid UTF-8.", "Set the terminal's encoding to UTF-8.")
         app(prog_name="bench")
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,9 +1,11 @@
 """Printing. Results go to standard output; progress and notices go to standard error."""
 
 import json
+import logging
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -34,16 +36,28 @@ def say(text: str = "", *, style: str | None = None) -> None:
     console().print(plain(text), style=style)
 
 
-def notice(text: str) -> None:
-    console(stderr=True).print(plain(text))
+def notice(text: str, *, style: str | None = None) -> None:
+    # A terminal or pipe that has gone away must not end a run.
+    with suppress(OSError):
+        if sys.stderr.isatty():
+            console(stderr=True).print(plain(text), style=style)
+        else:
+            print(plain(text), file=sys.stderr, flush=True)
 
 
 def warn(text: str) -> None:
-    console(stderr=True).print(plain(f"Warning: {text}"), style="yellow")
+    notice(f"Warning: {text}", style="yellow")
+
+
+class NoticeHandler(logging.Handler):
+    """Shows what the library logs."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        (warn if record.levelno >= logging.WARNING else notice)(record.getMessage())
 
 
 def print_error(error: BenchError) -> None:
-    console(stderr=True).print(plain(f"Error: {error.cause}"), style="red")
+    notice(f"Error: {error.cause}", style="red")
     if error.remedy:
         notice(error.remedy)
 

@@ -10,10 +10,8 @@ from typing import BinaryIO
 
 import httpx
 
+from bench.datasets import Progress
 from bench.errors import BenchError
-
-Progress = Callable[[str, int, int | None], None]
-"""Called with a label, the bytes so far, and the total where it is known."""
 
 PAUSES_S = (0.5, 1.0, 2.0, 4.0)
 """The waits between attempts in a row that bring no new byte."""

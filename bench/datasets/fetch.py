@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from bench.datasets.download import Progress, download, hf_endpoint
+from bench.datasets import Progress
 from bench.datasets.pins import Inspection, file_sha256, inspect, unpack
 from bench.errors import InputError
 from bench.files import cache_dir
@@ -91,6 +91,8 @@ def _obtain(source: Source, pin: SourceFile, progress: Progress | None) -> tuple
         return path, accept(path)
     with suppress(FileNotFoundError, InputError):  # A damaged copy in the cache is fetched again.
         return path, accept(path)
+
+    from bench.datasets.download import download, hf_endpoint
 
     if source.host == "github":
         endpoint = os.environ.get("BENCH_GITHUB_ENDPOINT") or "https://raw.githubusercontent.com"

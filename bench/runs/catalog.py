@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import bench
-from bench.datasets.download import Progress
+from bench.datasets import Progress
 from bench.datasets.fetch import DataFile, TaskData, fetch_task
 from bench.errors import InputError, some
 from bench.files import cache_dir, digest, write_atomically
@@ -41,6 +41,10 @@ class LoadedTask:
     @property
     def spec(self) -> TaskSpec:
         return self.task.spec
+
+    @property
+    def pinned(self) -> bool:
+        return all(file.pinned for file in self.files)
 
     @cached_property
     def items(self) -> list[Item[Any]]:

@@ -57,7 +57,9 @@ class Comparison(BaseModel):
     overall: Difference | None
     categories: dict[str, Difference | None]
     tasks: dict[str, Difference]
-    settings: list[Change] = []
+    members: dict[str, list[str]]
+    """The tasks of each category."""
+    settings: list[Change]
     """The settings that differ."""
     notes: list[str]
 
@@ -105,6 +107,7 @@ def compare(
         overall=overall,
         categories={category: measure(members) for category, members in a.weights.items()},
         tasks=tasks,
+        members={category: list(members) for category, members in a.weights.items()},
         settings=changes(*infos) if infos else [],
         notes=[*_unanswered_notes(a.name, b.name, overall, tasks), *_coverage_notes(a, b, pairs)],
     )

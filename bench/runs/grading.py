@@ -16,8 +16,10 @@ from typing import Any
 from bench.chat import Finish, Reply
 from bench.errors import BenchError
 from bench.options import Outcome
+from bench.runs.replies import StoredReply
 from bench.suite.model import TaskSpec
 from bench.tasks.base import Item, Task, Verdict
+from bench.tasks.multiple_choice import MultipleChoice
 from bench.tasks.registry import make_task
 from bench.tasks.thinking import split_thinking
 
@@ -28,13 +30,20 @@ _START_WORKER = (
 )
 
 
+def as_asked(task: Task[Any], item: Item[Any], reply: Reply) -> Item[Any]:
+    """`item`, with its options in the order in which the model saw them."""
+    if isinstance(reply, StoredReply) and reply.choices and isinstance(task, MultipleChoice):
+        return task.item(item.id, "(as lm-eval asked it)", reply.choices.options, reply.choices.right)
+    return item
+
+
 def grade_reply(task: Task[Any], item: Item[Any], reply: Reply) -> Verdict:
     """Only the answer is graded, never the thinking."""
     if reply.finish is Finish.LOOP:
         return Verdict(Outcome.NO_ANSWER, reason="the reply was cut while it repeated itself")
     thinking, answer = split_thinking(reply.content)
     if answer:
-        return task.grade(item, answer)
+        return task.grade(as_asked(task, item, reply), answer)
     has_thought = thinking.strip() or reply.reasoning.strip()
     return Verdict(Outcome.NO_ANSWER, reason="nothing but thinking" if has_thought else "the reply is empty")
 

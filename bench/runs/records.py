@@ -1,9 +1,9 @@
 """The JSON files of a stored run. Scores and errors are in points, 0 to 100."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, model_validator
 
 from bench.chat import Settings
 from bench.datasets.fetch import DataFile
@@ -151,3 +151,25 @@ class Scores(Record):
     weights: dict[str, dict[str, float]]
     """The suite's weights, by category and task."""
     verdicts: dict[str, list[ItemVerdict]]
+
+    @model_validator(mode="after")
+    def _adds_up(self) -> Self:
+        """A file that was cut, edited or badly merged must not pass for a result."""
+        if self.tasks.keys() != self.verdicts.keys():
+            raise ValueError("its tasks and its verdicts differ")
+        if not self.weights or not all(tasks and min(tasks.values()) > 0 for tasks in self.weights.values()):
+            raise ValueError("its weights are missing")
+        if unknown := set(self.tasks).difference(*self.weights.values()):
+            raise ValueError(f"{min(unknown)} has no weight")
+        for name, task in self.tasks.items():
+            right = sum(verdict.outcome is Outcome.CORRECT for verdict in self.verdicts[name])
+            counted = (len({verdict.id for verdict in self.verdicts[name]}) + task.pending, right)
+            scored = task.score is None or abs(task.score * task.n - 100 * right) < 1e-6 * task.n
+            if counted != (task.n, task.correct) or not scored:
+                raise ValueError(f"the score of {name} does not follow from its verdicts")
+        return self
+
+    @property
+    def complete(self) -> bool:
+        """Whether no item is failed or pending."""
+        return not any(task.failed or task.pending for task in self.tasks.values())

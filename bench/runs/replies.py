@@ -5,9 +5,9 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Generic, Literal, TypeVar
+from typing import Annotated, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from bench.chat import Reply
 from bench.errors import InputError
@@ -16,6 +16,11 @@ log = logging.getLogger("bench")
 
 Line = TypeVar("Line", bound=BaseModel)
 Origin = Literal["server", "file", "lm-eval"]
+
+
+class Choices(BaseModel, frozen=True):
+    options: Annotated[list[str], Field(min_length=1, max_length=26)]
+    right: int
 
 
 class StoredReply(Reply, frozen=True):
@@ -28,6 +33,8 @@ class StoredReply(Reply, frozen=True):
     origin: Origin = "server"
     token_limit: int | None = None
     """The smaller of `max_tokens` and the server's context when it was asked."""
+    choices: Choices | None = None
+    """The options as another tool showed them, which its reply's letter refers to."""
 
 
 class Journal(Generic[Line]):
@@ -58,7 +65,7 @@ class Journal(Generic[Line]):
     def append(self, record: Line) -> int:
         """Returns the record's offset. Once it has, the record survives the end of this process."""
         descriptor = self._descriptor or self._open()
-        line = memoryview(f"{record.model_dump_json()}\n".encode())
+        line = memoryview(f"{record.model_dump_json(exclude_none=True)}\n".encode())
         offset = os.lseek(descriptor, 0, os.SEEK_END)
         try:
             while line:

@@ -5,9 +5,9 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -24,14 +24,15 @@ Stored = TypeVar("Stored", bound=BaseModel)
 MAX_NAME = 100
 MAX_RECORD_BYTES = 200_000_000
 _RECORDS = ("run.json", "quick.json", "full.json", "speed.json")
+_PATH = re.compile(r"(?i)^([/\\~.]|[a-z]:[/\\])|\.gguf$")
 _NOT_IN_NAMES = re.compile(r'[/\\<>:"|?*\x00-\x1f\x7f-\x9f\ud800-\udfff]')
 
 
 def run_name(model: str, name: str | None) -> str:
     """`name` if it can be a folder's on any system, or else one made from the model's name."""
     if name is None:
-        # llama.cpp names a model by its path, whose folders are private and say nothing about it.
-        stem = re.sub(r"(?is)^(?:.*[/\\])?(.+)\.gguf$", r"\1", model)
+        # Servers can name a model by its path, whose folders are private and say nothing about it.
+        stem = re.sub(r"(?i)\.gguf$", "", PureWindowsPath(model).name if _PATH.search(model) else model)
         slug = re.sub(r"[^\w.+@-]+", "-", stem).strip(".-") or "model"
         return (
             slug
@@ -41,7 +42,7 @@ def run_name(model: str, name: str | None) -> str:
     if _NOT_IN_NAMES.search(name) or name != name.strip(". ") or not 0 < len(name.encode()) <= MAX_NAME:
         raise InputError(
             f"'{name}' cannot be a run's name, which is one folder's name and not a path.",
-            f"Use up to {MAX_NAME} letters, digits, dashes and inner dots. --results chooses the parent folder.",
+            f"Use up to {MAX_NAME} letters, digits, dashes and inner dots. --results sets the folder.",
         )
     return name
 
@@ -86,7 +87,10 @@ class RunFolder:
         write_record(self.path / "run.json", info)
 
     def read_scores(self, profile: Profile) -> Scores | None:
-        return read_record(self.path / f"{profile}.json", Scores)
+        scores = read_record(self.path / f"{profile}.json", Scores)
+        if scores:
+            scores.name = self.name  # Renaming the folder renames the run.
+        return scores
 
     def best_scores(self, profile: Profile | None = None) -> Scores | None:
         """The scores of `profile`, or else the more complete ones."""
@@ -126,6 +130,7 @@ class RunFolder:
     @contextmanager
     def lock(self) -> Iterator[None]:
         """Be the only writer. The system drops the lock with the process, however that ends."""
+        made = [folder for folder in (self.path, *self.path.parents) if not folder.exists()]
         self.path.mkdir(parents=True, exist_ok=True)
         descriptor = os.open(self.path, os.O_RDONLY)
         try:
@@ -136,23 +141,31 @@ class RunFolder:
                     f"Another bench is working on the run {self.name} right now.",
                     "Wait until it ends, or choose another --name.",
                 ) from None
-            yield
+            try:
+                yield
+            finally:
+                with suppress(OSError):  # A command that was refused leaves no empty folders.
+                    for folder in made:
+                        folder.rmdir()
         finally:
             os.close(descriptor)
 
 
-def list_runs(results: Path) -> list[RunFolder]:
+def list_runs(results: Path, suite: str | None = None) -> list[RunFolder]:
+    """`suite` is a version or a suite file."""
     paths = {path.parent for record in _RECORDS for path in results.glob(f"*/*/{record}")}
-    return [RunFolder(results, path.parent.name, path.name) for path in sorted(paths)]
+    runs = [RunFolder(results, path.parent.name, path.name) for path in sorted(paths)]
+    if suite is None:
+        return runs
+    version = suite if any(run.suite == suite for run in runs) else load_suite(suite).version
+    return [run for run in runs if run.suite == version]
 
 
-def find_run(results: Path, name: str, suite: str | None = None) -> RunFolder:
-    """The stored run `name`, which may be written `<suite>/<name>`. `suite` is a version or a suite file."""
-    runs = list_runs(results)
-    if suite is not None:
-        version = suite if any(run.suite == suite for run in runs) else load_suite(suite).version
-        runs = [run for run in runs if run.suite == version]
+def find_run(results: Path, name: str, suite: str | None = None, *, prefer: str | None = None) -> RunFolder:
+    """The stored run `name`, or `<suite>/<name>`. Of several, that of the suite `prefer`."""
+    runs = list_runs(results, suite)
     found = [run for run in runs if name.rstrip("/") in (run.name, f"{run.suite}/{run.name}", str(run.path))]
+    found = [run for run in found if run.suite == prefer] or found
     if len(found) == 1:
         return found[0]
     if found:

@@ -57,7 +57,7 @@ class Source(_Table):
 
 
 class TaskSpec(_Table):
-    """A task's entry. Its items come from `sources` through the module of its name, or from a local `file`."""
+    """A task's entry. Items come from `sources` through the module of its name, or from a local `file`."""
 
     name: Slug
     category: Annotated[str, Field(min_length=1, max_length=64)]

@@ -43,7 +43,7 @@ class Task(ABC, Generic[Key]):
     """
 
     cpu_seconds: ClassVar[float | None] = 20
-    """Processor time for one verdict, after which the answer counts as wrong. None if `grade` limits itself."""
+    """Processor time for one verdict, after which the answer is wrong. None if `grade` limits itself."""
 
     def __init__(self, spec: TaskSpec, files: Mapping[str, Path]) -> None:
         self.spec = spec

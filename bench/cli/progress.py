@@ -1,0 +1,83 @@
+"""Progress on standard error: a bar on a terminal, and plain lines anywhere else."""
+
+import sys
+import time
+from typing import TYPE_CHECKING, Self
+
+from bench.cli.output import console, notice, plain
+
+if TYPE_CHECKING:
+    from rich.progress import Progress, TaskID
+
+    from bench.runs.forecast import Status
+
+_LINE_EVERY_S = 15
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+class Meter:
+    """Shows one piece of work at a time. Its methods are the library's progress callbacks."""
+
+    def __init__(self) -> None:
+        self._bar: tuple[Progress, TaskID] | None = None
+        self._label = ""
+        self._line_at = 0.0
+        self._forecast_told = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar:
+            self._bar[0].stop()
+
+    def on_download(self, label: str, done: int, total: int | None) -> None:
+        size = f"{done / 1e6:,.1f}{f' of {total / 1e6:,.1f}' if total else ''} MB"
+        self._show(f"Downloading {label}", done, total, size)
+
+    def on_status(self, status: "Status") -> None:
+        facts = [f"{status.done:,} of {status.total:,}"]
+        if status.score is not None:
+            facts.append(f"score so far {status.score:.1f}")
+        if status.failed:
+            facts.append(f"{status.failed:,} failed")
+        if status.seconds_left:
+            left = duration(status.seconds_left)
+            facts.append(f"{left} left")
+            if not self._forecast_told:
+                self._forecast_told = True
+                tokens = (
+                    f" and {float(f'{status.tokens_left:.2g}'):,.0f} output tokens"
+                    if status.tokens_left
+                    else ""
+                )
+                notice(f"Going by the first replies, about {left}{tokens} are left.")
+        self._show("Items", status.done, status.total, ", ".join(facts))
+
+    def _show(self, label: str, done: int, total: int | None, text: str) -> None:
+        if sys.stderr.isatty():
+            bar, task = self._bar or self._start_bar()
+            bar.update(task, description=plain(label), completed=done, total=total, text=text)
+        elif label != self._label or done == total or time.monotonic() - self._line_at > _LINE_EVERY_S:
+            self._label, self._line_at = label, time.monotonic()
+            notice(f"{label}: {text}")
+
+    def _start_bar(self) -> "tuple[Progress, TaskID]":
+        from rich.progress import BarColumn, Progress, TextColumn
+
+        bar = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TextColumn("{task.fields[text]}", markup=False),
+            console=console(stderr=True),
+            transient=True,
+            refresh_per_second=4,
+        )
+        self._bar = bar, bar.add_task("", text="")
+        bar.start()
+        return self._bar

@@ -1,0 +1,29 @@
+import typer
+
+from bench.cli import options
+from bench.cli.progress import Meter
+from bench.cli.scores_view import report
+
+
+def command(
+    name: options.StoredName,
+    profile: options.StoredProfile = None,
+    suite: options.StoredSuite = None,
+    results: options.Results = options.DEFAULT_RESULTS,
+    as_json: options.AsJson = False,
+) -> None:
+    """Grade a run's stored replies again, without a server.
+
+    Example: bench score qwen3-8b
+    """
+    from bench.runs.regrading import score, suite_of
+    from bench.runs.store import find_run
+
+    folder = find_run(results, name, suite)
+    with Meter() as meter:
+        info = score(
+            folder, suite_of(folder, suite), on_download=meter.on_download, on_status=meter.on_status
+        )
+    scores = folder.require_scores(profile)
+    report(scores, info, as_json=as_json)
+    raise typer.Exit(0 if scores.complete else 1)

@@ -1,0 +1,117 @@
+"""Scoring a run from its stored replies alone, with no server."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+
+from bench.datasets import Progress
+from bench.errors import InputError, some
+from bench.options import Outcome, Profile
+from bench.runs.catalog import LoadedTask, load_tasks, suite_fingerprint
+from bench.runs.forecast import Status, status
+from bench.runs.ledger import Ledger, Sheet
+from bench.runs.records import RunInfo, Scores
+from bench.runs.resuming import note_tasks, stored_info
+from bench.runs.saving import STOPPED_EARLY, TaskResult, save, task_result
+from bench.runs.scoring import suite_weights
+from bench.runs.store import RunFolder
+from bench.suite.loading import load_suite, shipped_suites
+from bench.suite.model import Suite
+
+PARTIAL_IMPORT = "a partial import, with replies to only some of the items."
+
+
+def suite_of(folder: RunFolder, name: str | None) -> Suite:
+    """The suite that a stored run was made with. A user's own has to be named."""
+    if name in (None, folder.suite) and folder.suite not in shipped_suites():
+        raise InputError(
+            f"The run {folder.name} belongs to the suite {folder.suite}, which is not shipped.",
+            "Name its file with --suite FILE.",
+        )
+    return load_suite(name or folder.suite)
+
+
+def score(
+    folder: RunFolder,
+    suite: Suite,
+    *,
+    on_download: Progress | None = None,
+    on_status: Callable[[Status], None] | None = None,
+) -> RunInfo:
+    """Grade every stored reply again, and rewrite the score files."""
+    with folder.lock():
+        info = stored_info(folder)
+        if info is None:
+            raise InputError(f"The run {folder.name} has no stored replies.", "Make some with `bench run`.")
+        stored = [scores for profile in Profile if (scores := folder.read_scores(profile))]
+        answered = set(folder.tasks_with_replies())
+        scored = {name for scores in stored for name, task in scores.tasks.items() if task.score is not None}
+        if lost := sorted(scored - answered):
+            raise InputError(
+                f"The replies of {some(lost)} are missing, so their scores would be lost.",
+                f"Copy them to {folder.path / 'replies'}.",
+            )
+        names = answered.union(*(scores.tasks for scores in stored))
+        tasks = load_tasks(suite, [spec for spec in suite.tasks if spec.name in names], on_download)
+        info.name, info.fingerprint = folder.name, suite_fingerprint(suite)
+        note_tasks(info, tasks)
+        grade_and_save(folder, info, suite, tasks, afresh=True, on_status=on_status)
+        return info
+
+
+def grade_and_save(
+    folder: RunFolder,
+    info: RunInfo,
+    suite: Suite,
+    tasks: Sequence[LoadedTask],
+    *,
+    afresh: bool,
+    wanted: Profile | None = None,
+    on_status: Callable[[Status], None] | None = None,
+) -> dict[Profile, Scores]:
+    """Score `tasks` in each profile that they were run in, and in `wanted`. The caller holds the lock."""
+    weights = suite_weights(suite)
+    stored = {profile: folder.read_scores(profile) for profile in Profile}
+
+    async def grade(ledger: Ledger) -> None:
+        ledger.grade_stored(afresh=afresh)
+        settling = asyncio.create_task(ledger.settle())
+        while not settling.done():
+            await asyncio.wait([settling], timeout=0.5)
+            if on_status:
+                on_status(status(ledger, weights, concurrency=0))
+        settling.result()
+
+    with asyncio.Runner() as runner, Ledger(folder, info, [(task, task.items) for task in tasks]) as ledger:
+        runner.run(grade(ledger))
+        results: dict[Profile, dict[str, TaskResult]] = {profile: {} for profile in Profile}
+        for name, sheet in ledger.sheets.items():
+            for profile in _profiles(sheet, stored, wanted):
+                results[profile][name] = _result(ledger, info, sheet, profile, stored[profile])
+    scores = save(folder, info, weights, results, afresh=True)
+    folder.write_info(info)
+    return scores
+
+
+def _profiles(sheet: Sheet, stored: Mapping[Profile, Scores | None], wanted: Profile | None) -> set[Profile]:
+    profiles = {profile for profile, scores in stored.items() if scores and sheet.name in scores.tasks}
+    quick = {item.id for item in sheet.items[: sheet.loaded.size(Profile.QUICK)]}
+    if not sheet.entries.keys() <= quick:
+        profiles.add(Profile.FULL)
+    if sheet.entries.keys() >= quick or not (profiles or wanted):
+        profiles.add(Profile.QUICK)
+    return profiles | ({wanted} if wanted else set())
+
+
+def _result(ledger: Ledger, info: RunInfo, sheet: Sheet, profile: Profile, old: Scores | None) -> TaskResult:
+    """The result on the same items as before: the limit, an early stop and known failures stay."""
+    if info.settings is None:
+        return task_result(ledger, info, sheet, profile, only=(set(sheet.entries), PARTIAL_IMPORT))
+    if old is None or sheet.name not in old.tasks:
+        return task_result(ledger, info, sheet, profile)
+    task, verdicts = old.tasks[sheet.name], old.verdicts[sheet.name]
+    failures = {verdict.id: verdict.reason for verdict in verdicts if verdict.outcome is Outcome.FAILED}
+    for item in sheet.items:
+        if item.id in failures and item.id not in sheet.entries:
+            ledger.fail(sheet, item, failures[item.id])
+    only = ({verdict.id for verdict in verdicts}, STOPPED_EARLY) if STOPPED_EARLY in task.caveats else None
+    return task_result(ledger, info, sheet, profile, limit=task.limit, only=only)

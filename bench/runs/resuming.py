@@ -1,0 +1,147 @@
+"""Opening a run's record: the same command goes on with it, and anything else is refused."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import asdict
+from itertools import combinations
+
+from bench.errors import InputError
+from bench.options import Profile
+from bench.runs.catalog import LoadedTask, suite_fingerprint
+from bench.runs.identity import Change, recordable, setting_changes, this_environment, weight_changes
+from bench.runs.plan import Labels, Plan
+from bench.runs.records import RunInfo, now
+from bench.runs.store import RunFolder
+from bench.server.client import ChatClient
+from bench.server.info import ServerInfo
+from bench.suite.model import Suite
+
+log = logging.getLogger("bench")
+
+
+def new_info(folder: RunFolder, model: str, suite: Suite) -> RunInfo:
+    return RunInfo(
+        name=folder.name,
+        model=model,
+        suite=suite.version,
+        fingerprint=suite_fingerprint(suite),
+        created=now(),
+        environment=this_environment(),
+    )
+
+
+def stored_info(folder: RunFolder) -> RunInfo | None:
+    """The record of a run that has something to lose. One with no reply and no score can start anew."""
+    info, has_replies = folder.read_info(), bool(folder.tasks_with_replies())
+    if info is None and has_replies:
+        raise InputError(
+            f"{folder.path} holds replies but no run.json, so their model and settings are unknown.",
+            "Restore that file, or choose another --name.",
+        )
+    scores = None if has_replies else folder.best_scores()
+    if scores and any(task.score is not None for task in scores.tasks.values()):
+        raise InputError(
+            f"The run {folder.name} has scores, but its replies are not on this machine (git ignores them).",
+            f"Copy them to {folder.path / 'replies'}, or choose another --name.",
+        )
+    return info if has_replies else None
+
+
+def require_same_fingerprint(info: RunInfo, suite: Suite) -> None:
+    if info.fingerprint != suite_fingerprint(suite):
+        raise InputError(
+            f"The suite file of {info.suite} has changed since the run {info.name} began.",
+            f"`bench score {info.name} --suite FILE` moves the run to it, and keeps the replies to "
+            "unchanged prompts. Or choose another --name.",
+        )
+
+
+def note_tasks(info: RunInfo, tasks: Sequence[LoadedTask]) -> None:
+    """Record each task's data and grader, which refuses a task that could not be graded."""
+    for loaded in tasks:
+        info.graders[loaded.spec.name] = loaded.task.check()
+        info.data[loaded.spec.name] = loaded.files
+
+
+def note_labels(info: RunInfo, labels: Labels) -> None:
+    for label, text in asdict(labels).items():
+        if text is not None:
+            setattr(info, label, text)
+
+
+def token_limit(max_tokens: int, server: ServerInfo | None) -> int:
+    return min(max_tokens, (server and server.context_size) or max_tokens)
+
+
+def open_run(plan: Plan, clients: Sequence[ChatClient]) -> RunInfo:
+    """The run's record, brought up to date but not yet written."""
+    _require_same_weights(clients)
+    server = min((client.info for client in clients), key=lambda info: info.context_size or float("inf"))
+    info = stored_info(plan.folder)
+    if info is None:
+        info = new_info(plan.folder, plan.model, plan.suite)
+        for profile in Profile:  # They hold only failures, perhaps of other settings.
+            (plan.folder.path / f"{profile}.json").unlink(missing_ok=True)
+    else:
+        require_same_fingerprint(info, plan.suite)
+        _require_same_run(info, plan, server)
+    if plan.redo_truncated:
+        info.redo_below = token_limit(plan.settings.max_tokens, server)
+    if info.server and info.server.software == server.software:
+        # Keep what the server told before and is silent on now, so that the next check is as strict.
+        server = info.server.model_copy(update=server.model_dump(exclude_none=True))
+    info.name, info.environment = plan.folder.name, this_environment()
+    info.settings, info.server = recordable(plan.settings), server
+    info.base_urls = [client.address.url for client in clients]
+    note_labels(info, plan.labels)
+    return info
+
+
+def _require_same_weights(clients: Sequence[ChatClient]) -> None:
+    for a, b in combinations(clients, 2):
+        if changes := weight_changes(a.info, b.info):
+            raise InputError(
+                f"{a.address.url} and {b.address.url} serve different weights: "
+                f"{changes[0].setting} is {changes[0].a} at one and {changes[0].b} at the other.",
+                "Load the same file on every server.",
+            )
+    if len(clients) > 1 and not all(client.info.weights for client in clients):
+        log.warning("Not every server tells its weights, so only the model's name was compared.")
+    if len({client.info.context_size for client in clients} - {None}) > 1:
+        log.warning(
+            "The servers' contexts differ, so a long reply may be truncated on one and not on another."
+        )
+
+
+def _require_same_run(info: RunInfo, plan: Plan, server: ServerInfo) -> None:
+    if info.settings is None:
+        raise InputError(
+            f"The run {info.name} holds imported replies, whose settings are unknown.",
+            "Choose another --name.",
+        )
+    changes = [Change(setting="model", a=info.model, b=plan.model)] if info.model != plan.model else []
+    changes += [
+        *weight_changes(info.server, server),
+        *setting_changes(info.settings, recordable(plan.settings)),
+    ]
+    only_raised = [change.setting for change in changes] == ["max_tokens"] and (
+        plan.settings.max_tokens > info.settings.max_tokens
+    )
+    if changes and not (only_raised and plan.redo_truncated):
+        raise InputError(
+            f"The run {info.name} was made with other settings or weights: {', '.join(map(str, changes))}.",
+            "Add --redo-truncated to keep its finished replies and ask only for the truncated ones again."
+            if only_raised
+            else "Use the same ones to go on with it, or choose another --name for a new run.",
+        )
+    before, after = (
+        token_limit(info.settings.max_tokens, info.server),
+        token_limit(plan.settings.max_tokens, server),
+    )
+    if before != after and not plan.redo_truncated:
+        log.warning(
+            "The server's context now allows replies of %d tokens, where it allowed %d.%s",
+            after,
+            before,
+            " Add --redo-truncated to ask for truncated ones again." if after > before else "",
+        )

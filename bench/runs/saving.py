@@ -1,0 +1,147 @@
+"""From the ledger to the score files, without losing what they already hold."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from bench.options import Profile
+from bench.runs.health import template_warning, unanswered_warning
+from bench.runs.ledger import Entry, Ledger, Sheet
+from bench.runs.records import EarlyStop, ItemVerdict, RunInfo, Scores, TaskScore, now
+from bench.runs.scoring import Weights, score_run, score_task
+from bench.runs.store import RunFolder
+
+STOPPED_EARLY = "stopped early; the same command without --against completes the run."
+
+
+@dataclass(frozen=True)
+class TaskResult:
+    score: TaskScore
+    verdicts: list[ItemVerdict]
+
+
+def task_result(
+    ledger: Ledger,
+    info: RunInfo,
+    sheet: Sheet,
+    profile: Profile,
+    *,
+    limit: int | None = None,
+    only: tuple[set[str], str] | None = None,
+) -> TaskResult:
+    """The task's score in `profile`. `only` has the ids to keep to, and the caveat if any are left out."""
+    loaded = sheet.loaded
+    planned = sheet.items[: loaded.size(profile, limit)]
+    items = [item for item in planned if only is None or item.id in only[0]]
+    verdicts = ledger.item_verdicts(sheet, items)
+    entries = [sheet.entries[item.id] for item in items if item.id in sheet.entries]
+    limited = len(planned) < loaded.size(profile)
+    caveats = [
+        not loaded.pinned and "unpinned data, which differs from the suite's.",
+        limited and f"only the first {limit} items (--limit).",
+        only is not None and len(items) < len(planned) and only[1],
+        _origin_caveat(entries),
+    ]
+    warnings = [
+        unanswered_warning(verdicts),
+        any(entry.only_reasoning for entry in entries) and template_warning(info),
+    ]
+    score = score_task(
+        verdicts,
+        pending=len(items) - len(verdicts),
+        total=loaded.total,
+        limit=limit if limited else None,
+        data=loaded.data,
+        prompt_tokens=sum(entry.prompt_tokens for entry in entries),
+        completion_tokens=sum(entry.completion_tokens for entry in entries),
+        seconds=round(sum(entry.seconds for entry in entries), 3),
+        caveats=[line for line in caveats if line],
+        warnings=[line for line in warnings if line],
+    )
+    return TaskResult(score, verdicts)
+
+
+def save(
+    folder: RunFolder,
+    info: RunInfo,
+    weights: Weights,
+    results: Mapping[Profile, Mapping[str, TaskResult]],
+    *,
+    early_stop: EarlyStop | None = None,
+    afresh: bool = False,
+) -> dict[Profile, Scores]:
+    """Merge `results` into the score files. Returns the scores with `results` and the other stored tasks.
+
+    Unless `afresh`, a file keeps a task's score against a result that rests on fewer items.
+    """
+    shown, quick = {}, dict[str, TaskResult]()
+    for profile in Profile:
+        old = folder.read_scores(profile)
+        new = dict(results.get(profile, {}))
+        kept = _results(old) if old and old.fingerprint == info.fingerprint else {}
+        if profile is Profile.FULL and (new or kept):
+            # Where quick has all of a task's items, it is that task's full result too.
+            new = {task: found for task, found in quick.items() if found.score.n == found.score.total} | new
+        better = {task: found for task, found in new.items() if afresh or _replaces(found, kept.get(task))}
+        stop = early_stop or (old.early_stop if old else None)
+        if new:
+            shown[profile] = stored = _scores(info, weights, profile, kept | new, stop)
+            if len(better) < len(new):
+                stored = _scores(info, weights, profile, kept | better, stop)
+            if old and stored.model_copy(update={"date": old.date}) == old:
+                stored.date = old.date
+            else:
+                folder.write_scores(stored)
+        quick = kept | better
+    return shown
+
+
+def reopen_truncated(folder: RunFolder, info: RunInfo) -> None:
+    """Empty the stored scores that rest on truncated replies, until those have been asked for again."""
+    for profile in Profile:
+        if (scores := folder.read_scores(profile)) is None:
+            continue
+        results = _results(scores)
+        for task, old in results.items():
+            verdicts = [verdict for verdict in old.verdicts if not verdict.truncated]
+            facts = old.score.model_dump(include={"total", "limit", "data", "caveats"})
+            if old.score.truncated:
+                results[task] = TaskResult(
+                    score_task(verdicts, pending=old.score.n - len(verdicts), **facts), verdicts
+                )
+        folder.write_scores(_scores(info, scores.weights, profile, results, scores.early_stop))
+
+
+def _origin_caveat(entries: Sequence[Entry]) -> str | None:
+    origins = {entry.origin for entry in entries}
+    if "lm-eval" in origins:
+        return "replies to lm-eval's prompts, not to ours."
+    return "some replies were imported, and the others asked for." if len(origins) > 1 else None
+
+
+def _results(scores: Scores) -> dict[str, TaskResult]:
+    return {task: TaskResult(score, scores.verdicts[task]) for task, score in scores.tasks.items()}
+
+
+def _replaces(new: TaskResult, old: TaskResult | None) -> bool:
+    if old is None or old.score.score is None or old.score.data != new.score.data:
+        return True
+    return new.score.n > old.score.n or (new.score.n == old.score.n and new.score.score is not None)
+
+
+def _scores(
+    info: RunInfo,
+    weights: Weights,
+    profile: Profile,
+    results: Mapping[str, TaskResult],
+    stop: EarlyStop | None,
+) -> Scores:
+    stopped = any(STOPPED_EARLY in result.score.caveats for result in results.values())
+    return score_run(
+        info,
+        weights,
+        profile,
+        {task: result.score for task, result in results.items()},
+        {task: result.verdicts for task, result in results.items()},
+        date=now(),
+        early_stop=stop if stopped else None,
+    )
