@@ -1,8 +1,10 @@
 """What all math tasks share: the prompt asks for a box, and the last box is compared with the gold."""
 
+import re
 from importlib.metadata import version
 
 from bench.chat import Message
+from bench.errors import BenchError
 from bench.options import Outcome
 from bench.tasks.base import Item, Task, Verdict
 from bench.tasks.latex import last_box, tidy
@@ -12,7 +14,7 @@ _REQUESTS = {
     "en": r"Please reason step by step, and put your final answer within \boxed{}.",
     "de": r"Denke Schritt für Schritt nach und schreibe dein Endergebnis in \boxed{}.",
 }
-_SHOWN_CHARACTERS = 200
+SHOWN_CHARACTERS = 200
 
 
 class BoxedMath(Task[str]):
@@ -33,9 +35,14 @@ class BoxedMath(Task[str]):
         box = tidy(box)
         if not box:
             return Verdict(Outcome.NO_ANSWER, reason="the last box is empty")
-        if same_math(item.key, box):
-            return Verdict(Outcome.CORRECT, box[:_SHOWN_CHARACTERS], "the last box equals the right answer")
-        return Verdict(Outcome.WRONG, box[:_SHOWN_CHARACTERS], "the last box differs from the right answer")
+        if any(same_math(item.key, reading) for reading in self._readings(box)):
+            return Verdict(Outcome.CORRECT, box[:SHOWN_CHARACTERS], "the last box equals the right answer")
+        return Verdict(Outcome.WRONG, box[:SHOWN_CHARACTERS], "the last box differs from the right answer")
+
+    def _readings(self, box: str) -> list[str]:
+        """German writes 0,5 for a half."""
+        with_point = re.sub(r"(?<=\d),(?=\d)", ".", box)
+        return [box, with_point] if self.language == "de" and with_point != box else [box]
 
     def right_answer(self, item: Item[str]) -> str:
         return item.key
@@ -44,4 +51,7 @@ class BoxedMath(Task[str]):
         return {name: version(name) for name in ("math-verify", "latex2sympy2_extended", "sympy")}
 
     def open(self) -> None:
-        same_math(r"\frac{1}{2}", "0.5")
+        if not same_math(r"\frac{1}{2}", "0.5"):
+            raise BenchError(
+                "math-verify finds that 1/2 is not 0.5.", "Install this package's dependencies again."
+            )

@@ -2,12 +2,22 @@
 
 import re
 
-_BOX = re.compile(r"\\(?:boxed|fbox)\s*\{")
+_BOX = re.compile(r"\\(?:boxed|fbox)\s*+\{(?!\s*+\})")
 _BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
+_DELIMITERS = (("$$", "$$"), ("$", "$"), (r"\(", r"\)"), (r"\[", r"\]"))
+_SPACE = r"\s|\\[,;: ]|~"
+# The end is matched on the reversed text, which takes linear time.
+_PADDING_AT_START = re.compile(rf"(?:{_SPACE})*+")
+_PADDING_AT_END = re.compile(r"(?:[,;: ]\\(?!\\)|[\s~]|\.(?!thgir\\))*+")
+_WITHOUT_MEANING = re.compile(rf"\\(?:left|right|q?quad)(?![a-z])|\^\\circ|\^\{{\\circ\}}|\\?[%$]|{_SPACE}")
 
 
 def last_box(text: str) -> str | None:
-    """The content of the last box. None if there is none, or if it is never closed."""
+    """The content of the last box; None if there is none, or if it is never closed.
+
+    An empty box does not count: it repeats the prompt.
+    """
+    text = text.replace("<|begin_of_box|>", r"\boxed{").replace("<|end_of_box|>", "}")
     start = max((box.end() for box in _BOX.finditer(text)), default=None)
     if start is None:
         return None
@@ -21,22 +31,29 @@ def last_box(text: str) -> str | None:
 
 def clean_gold(gold: str) -> str:
     """A data set's answer in the form that a model would box."""
-    gold = gold.replace("\f", r"\f").strip()
-    gold = (last_box(gold) or gold).strip().removesuffix(".")
-    for opening, closing in (("$$", "$$"), ("$", "$"), (r"\(", r"\)"), (r"\[", r"\]")):
-        inner = gold[len(opening) : -len(closing)]
-        if gold.startswith(opening) and gold.endswith(closing) and opening not in inner:
-            gold = inner
+    gold = gold.replace("\f", r"\f")
     braces = _BRACE.findall(gold)
-    return tidy(gold + "}" * (braces.count("{") - braces.count("}")))
+    gold += "}" * (braces.count("{") - braces.count("}"))
+    gold = tidy(last_box(gold) or gold)
+    ends_in_math = re.fullmatch(r"[A-Z][a-z]+ [a-z]+ .* \\\((.+)\\\)", gold)
+    return tidy(ends_in_math[1]) if ends_in_math else gold
 
 
 def tidy(latex: str) -> str:
-    latex = latex.replace("°", r"^\circ").replace("{,}", ",").replace(r"\!", "")
-    latex = re.sub(r"(\\left|\\right)\s+", r"\1", latex)
-    return re.sub(r"^(?:\s|\\[,; ])+|(?:\s|\\[,; ]|\.){1,20}$", "", latex)
+    """Without what surrounds an answer, and with one spelling of a few signs."""
+    latex = _trimmed(latex.replace("°", r"^\circ").replace("{,}", ",").replace(r"\!", ""))
+    for opening, closing in _DELIMITERS:
+        inner = latex[len(opening) : -len(closing)]
+        if latex.startswith(opening) and latex.endswith(closing) and inner and opening not in inner:
+            latex = _trimmed(inner)
+    return re.sub(r"(\\left|\\right)\s+", r"\1", latex)
 
 
 def bare(latex: str) -> str:
-    latex = re.sub(r"\\left|\\right|\\[,;: ]|\\q?quad|\^\\circ|\^\{\\circ\}|\\?%|\\?\$|\s", "", latex)
-    return re.sub(r"\\[dt]frac", r"\\frac", latex)
+    """What two spellings of one answer have in common, so that most verdicts need no parser."""
+    return re.sub(r"\\[dt]frac", r"\\frac", _WITHOUT_MEANING.sub("", latex))
+
+
+def _trimmed(latex: str) -> str:
+    latex = _PADDING_AT_START.sub("", latex, count=1)
+    return _PADDING_AT_END.sub("", latex[::-1], count=1)[::-1]
