@@ -33,7 +33,7 @@ class Discard(StrEnum):
     SHORT = "short"
     """The reply was too short to time."""
     OFF_SIZE = "off_size"
-    """The prompt was more than 3% from the context."""
+    """The prompt was more than 3% from the context, or left no room for the reply."""
 
 
 class Sample(Record):
@@ -47,6 +47,10 @@ class Sample(Record):
     """The token counts are estimates, not the server's own."""
     chunks: int
     """Chunks that held text."""
+    first_tokens: int = 1
+    """Tokens that arrived together with the first."""
+    hidden_tokens: int = 0
+    """Thinking that the server counted but did not stream."""
     ttft_s: Positive
     last_token_s: Positive
     buffered: bool = False
@@ -64,19 +68,23 @@ class ContextSpeed(Record):
 
     context: Count
     date: AwareDatetime
-    prompt_tokens: int
+    prompt_tokens: Count
     """The median of the samples that count."""
     repetitions: Count
     ttft_s: Spread
     prompt_tokens_per_s: Spread | None
     generation_tokens_per_s: Spread | None
-    """Both rates are empty where the stream was buffered."""
+    """A rate is empty where it cannot be timed, as in a buffered stream. The warnings say why."""
     cold_proven: bool
     """The server reported its cached tokens for every sample."""
     estimated: bool = False
     buffered: bool = False
     samples: list[Sample]
     """With the discarded ones, in the order taken."""
+
+    @property
+    def counted(self) -> list[Sample]:
+        return [sample for sample in self.samples if not sample.discarded]
 
 
 class LoadLevel(Record):
@@ -92,6 +100,8 @@ class LoadLevel(Record):
     """The generation speed of one request. Empty where the stream was buffered."""
     ttft_s: Spread
     estimated: bool = False
+    client_bound: bool = False
+    """Reading the streams kept `bench` itself busy, so the server may be faster."""
     rounds: list[list[Sample]]
 
 
@@ -120,12 +130,15 @@ class Measurement(Record):
     server: ServerInfo = ServerInfo()
     base_url: str = ""
     """Without credentials, but the host name may be private."""
+    round_trip_s: float = 0
+    """The network's delay. It is part of the time to first token, but not of the prompt speed."""
     output_tokens: Count = 128
-    extra_body: dict[str, JsonValue] = {}
-    contexts: list[ContextSpeed] = []
-    load: list[LoadLevel] = []
-    failed: list[Failure] = []
-    warnings: list[str] = []
+    temperature: float = 0.7
+    extra_body: dict[str, JsonValue] = Field(default_factory=dict)
+    contexts: list[ContextSpeed] = Field(default_factory=list)
+    load: list[LoadLevel] = Field(default_factory=list)
+    failed: list[Failure] = Field(default_factory=list)
+    warnings: list[str] = Field(default_factory=list)
     """What a reader must know beside the figures, in whole sentences."""
 
 
@@ -134,13 +147,28 @@ class Overhead(Record):
 
     context: int
     ttft_s: float
+    """For a prompt of the same size."""
     prompt_percent: float | None
     generation_percent: float | None
     """Negative where the hub is slower."""
+    clear: bool = True
+    """The two routes' ranges of p10 to p90 for the first token do not overlap."""
 
 
 def _percent(hub: Spread | None, direct: Spread | None) -> float | None:
     return 100 * (hub.median / direct.median - 1) if hub and direct else None
+
+
+def _overhead(hub: ContextSpeed, direct: ContextSpeed) -> Overhead:
+    # The prompts can differ in size by a few percent, which can outweigh the hub's delay.
+    scale = hub.prompt_tokens / direct.prompt_tokens
+    return Overhead(
+        context=hub.context,
+        ttft_s=hub.ttft_s.median - scale * direct.ttft_s.median,
+        prompt_percent=_percent(hub.prompt_tokens_per_s, direct.prompt_tokens_per_s),
+        generation_percent=_percent(hub.generation_tokens_per_s, direct.generation_tokens_per_s),
+        clear=hub.ttft_s.p10 > scale * direct.ttft_s.p90 or hub.ttft_s.p90 < scale * direct.ttft_s.p10,
+    )
 
 
 class StoredSpeed(Record):
@@ -162,19 +190,10 @@ class StoredSpeed(Record):
         if len(self.routes) < len(Route):
             return []
         direct = {row.context: row for row in self.routes[Route.DIRECT].contexts}
-        return [
-            Overhead(
-                context=hub.context,
-                ttft_s=hub.ttft_s.median - base.ttft_s.median,
-                prompt_percent=_percent(hub.prompt_tokens_per_s, base.prompt_tokens_per_s),
-                generation_percent=_percent(hub.generation_tokens_per_s, base.generation_tokens_per_s),
-            )
-            for hub in self.routes[Route.HUB].contexts
-            if (base := direct.get(hub.context))
-        ]
+        through_hub = self.routes[Route.HUB].contexts
+        return [_overhead(row, direct[row.context]) for row in through_hub if row.context in direct]
 
 
 def read_speed(folder: Path) -> StoredSpeed | None:
     """The speed stored in a run's folder, if there is any."""
-    path = folder / FILE_NAME
-    return read_record(path, StoredSpeed) if path.exists() else None
+    return read_record(folder / FILE_NAME, StoredSpeed)

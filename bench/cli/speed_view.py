@@ -1,0 +1,131 @@
+"""Speed as tables and as JSON."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from bench.cli.output import print_table, say
+from bench.options import Route
+
+if TYPE_CHECKING:
+    from bench.speed.records import Measurement, Spread, StoredSpeed
+
+
+def print_speed(stored: "StoredSpeed") -> None:
+    """Each stored route, and the hub's overhead where there are both."""
+    for index, measurement in enumerate(stored.routes.values()):
+        if index:
+            say()
+        print_measurement(measurement)
+    print_overhead(stored)
+
+
+def print_measurement(measurement: "Measurement") -> None:
+    say(f"Speed of {measurement.model}, route {measurement.route}, {measurement.date:%Y-%m-%d}", style="bold")
+    say(f"Server: {_server(measurement)}")
+    say(f"Hardware: {measurement.hardware or 'not given (--hardware)'}")
+    if measurement.contexts:
+        say()
+        print_table(
+            ["Context", "Tokens", "n", "First token, s", "Prompt, tokens/s", "Generation, tokens/s"],
+            [
+                [
+                    f"{row.context:,}",
+                    f"{_mark(row.estimated)}{row.prompt_tokens:,}",
+                    str(row.repetitions),
+                    _cell(row.ttft_s, _seconds),
+                    _cell(row.prompt_tokens_per_s, _rate, row.estimated),
+                    _cell(row.generation_tokens_per_s, _rate, row.estimated),
+                ]
+                for row in measurement.contexts
+            ],
+            text_columns=0,
+        )
+    if measurement.load:
+        say()
+        print_table(
+            ["At once", "Context", "n", "First token, s", "Total, tokens/s", "Per user, tokens/s"],
+            [
+                [
+                    str(level.concurrency),
+                    f"{level.context:,}",
+                    str(level.repetitions),
+                    _cell(level.ttft_s, _seconds),
+                    _cell(level.total_tokens_per_s, _rate, level.estimated),
+                    _cell(level.user_tokens_per_s, _rate, level.estimated),
+                ]
+                for level in measurement.load
+            ],
+            text_columns=0,
+        )
+    if measurement.contexts:
+        estimates = " ~ marks an estimate." if any(row.estimated for row in measurement.contexts) else ""
+        say(f"Each figure is the median (p10–p90) of n repetitions.{estimates}", style="dim")
+    for warning in measurement.warnings:
+        say(f"Warning: {warning}", style="yellow")
+    for failure in measurement.failed:
+        say(f"{failure.label} failed: {failure.cause}", style="red")
+
+
+def print_overhead(stored: "StoredSpeed") -> None:
+    if len(stored.routes) < len(Route):
+        return
+    say()
+    overhead = stored.overhead()
+    if not overhead:
+        say("The two routes have no context in common, so the hub's overhead is unknown.")
+        return
+    print_table(
+        ["Context", "First token", "Prompt speed", "Generation speed"],
+        [
+            [
+                f"{row.context:,}",
+                f"{round(1000 * row.ttft_s):+,} ms{'' if row.clear else ' (within noise)'}",
+                _percent(row.prompt_percent),
+                _percent(row.generation_percent),
+            ]
+            for row in overhead
+        ],
+        text_columns=0,
+        title="The hub's overhead (hub minus direct)",
+    )
+
+
+def as_object(name: str, suite: str, measurement: "Measurement") -> dict[str, Any]:
+    """What `bench speed --json` prints: the stored form without the raw samples."""
+    samples = {"contexts": {"__all__": {"samples"}}, "load": {"__all__": {"rounds"}}}
+    return {"format": 1, "name": name, "suite": suite, **measurement.model_dump(mode="json", exclude=samples)}
+
+
+def _server(measurement: "Measurement") -> str:
+    server = measurement.server
+    facts = [
+        " ".join(filter(None, [server.software, server.version])),
+        server.model_file,
+        server.quantisation,
+        server.context_size and f"context {server.context_size:,}",
+        server.slots and f"{server.slots} slot{'s' if server.slots > 1 else ''}",
+    ]
+    return ", ".join(str(fact) for fact in facts if fact) or "tells nothing about itself"
+
+
+def _mark(estimated: bool) -> str:
+    return "~" if estimated else ""
+
+
+def _cell(figure: "Spread | None", form: Callable[[float, float], str], estimated: bool = False) -> str:
+    if figure is None:
+        return "–"
+    median, low, high = (form(value, figure.median) for value in (figure.median, figure.p10, figure.p90))
+    return f"{_mark(estimated)}{median} ({low}–{high})"
+
+
+def _seconds(value: float, size: float) -> str:
+    return f"{value:,.{3 if size < 1 else 2 if size < 10 else 1}f}"
+
+
+def _rate(value: float, size: float) -> str:
+    return f"{value:,.{2 if size < 10 else 1 if size < 100 else 0}f}"
+
+
+def _percent(value: float | None) -> str:
+    return "–" if value is None else f"{value:+z.1f}%"

@@ -1,0 +1,92 @@
+"""What a speed measurement is asked to do."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from pydantic import JsonValue
+
+from bench.errors import InputError
+from bench.options import Route
+from bench.runs.store import RunFolder
+from bench.server.address import Address
+from bench.speed.timing import FEWEST_TOKENS
+
+DEFAULT_CONTEXTS = (512, 2048, 8192, 32_768, 131_072, 524_288)
+LONGEST_UNTOLD = 131_072
+"""The last default context for a server that does not tell its limit."""
+
+_LIMITS = {
+    "--context": (32, 4_194_304),
+    "--repetitions": (1, 1000),
+    "--concurrency": (1, 256),
+    "--max-tokens": (FEWEST_TOKENS, 16_384),
+}
+_LONGEST_HARDWARE = 200
+_NUMBER = re.compile(r"([0-9]{1,9})(k?)", re.IGNORECASE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpeedPlan:
+    folder: RunFolder
+    model: str
+    address: Address
+    route: Route = Route.DIRECT
+    alias: str | None = None
+    """The model's name on this route, where it differs."""
+    contexts: Sequence[int] = ()
+    """By default DEFAULT_CONTEXTS, as far as the server allows."""
+    repetitions: int = 5
+    concurrency: Sequence[int] = ()
+    output_tokens: int | None = None
+    """By default 128, or 512 from a server so fast that 128 are hard to time."""
+    temperature: float = 0.7
+    """At 0 a model may loop, which flatters speculative decoding and makes Ollama end the reply."""
+    hardware: str | None = None
+    extra_body: dict[str, JsonValue] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        _require_range("--context", self.contexts)
+        _require_range("--repetitions", [self.repetitions])
+        _require_range("--concurrency", self.concurrency)
+        _require_range("--max-tokens", [] if self.output_tokens is None else [self.output_tokens])
+        if not 0 <= self.temperature <= 2:
+            raise InputError(f"--temperature cannot be {self.temperature}.", "Choose from 0 to 2.")
+        if not self.served_name.strip():
+            raise InputError("The model's name is empty.", "Give it with --model, as the server lists it.")
+        if len(self.hardware or "") > _LONGEST_HARDWARE:
+            raise InputError(f"--hardware is longer than {_LONGEST_HARDWARE} characters.", "Shorten it.")
+
+    @property
+    def served_name(self) -> str:
+        return self.alias or self.model
+
+
+def parse_numbers(option: str, typed: Sequence[str]) -> list[int]:
+    """The numbers in values such as `512`, `1,4,16` or `8k`, sorted and each once."""
+    numbers = set()
+    for text in typed:
+        if option == "--context" and _is_one_number(text.strip()):
+            text = text.replace(",", "")
+        for part in re.split(r"[,\s]+", text.strip(", ")):
+            if not (number := _NUMBER.fullmatch(part)):
+                raise InputError(
+                    f"{option} takes whole numbers, not {part[:40]!r}.", "Separate several with commas."
+                )
+            numbers.add(int(number[1]) * (1024 if number[2] else 1))
+    return sorted(numbers)
+
+
+def _is_one_number(text: str) -> bool:
+    """`4,000` and `32,768` are one context each, as our own tables print them. `128,512` are two."""
+    if not re.fullmatch(r"[0-9]{1,3}(,[0-9]{3}){1,2}", text):
+        return False
+    too_small = any(int(part) < _LIMITS["--context"][0] for part in text.split(","))
+    return too_small or int(text.replace(",", "")) % 1024 == 0
+
+
+def _require_range(option: str, numbers: Sequence[int]) -> None:
+    low, high = _LIMITS[option]
+    for number in numbers:
+        if not low <= number <= high:
+            raise InputError(f"{option} cannot be {number:,}.", f"Choose from {low:,} to {high:,}.")

@@ -1,0 +1,56 @@
+"""Prompts of a wanted number of tokens, sized by the server's own counts, that no prompt cache has seen."""
+
+import itertools
+import random
+
+from bench.speed.prose import NOUNS, sentences
+
+CHARACTERS_PER_TOKEN = 4.7
+"""Of this prose. It is the first guess, and the estimate where a server counts nothing."""
+
+_REQUEST = "Continue this story for at least two thousand words."
+_SENTENCES_PER_PARAGRAPH = 7
+
+
+class Prompts:
+    """Prompts of one size hold the same sentences in another order, so their token counts hardly differ."""
+
+    def __init__(self, seed: int | None = None) -> None:
+        self._chance = random.Random(seed)
+        self._text_seed = self._chance.random()
+        self._openings = itertools.cycle(self._chance.sample(NOUNS, len(NOUNS)))
+
+    def make(self, characters: int) -> str:
+        """A new prompt with about `characters` of prose between its title and the request."""
+        chosen = []
+        for sentence in sentences(random.Random(self._text_seed)):
+            if len(sentence) >= characters:
+                break
+            chosen.append(sentence)
+            characters -= len(sentence) + 1
+        self._chance.shuffle(chosen)
+        if unfinished := sentence[: characters + 1].rpartition(" ")[0]:
+            chosen.append(unfinished)
+        paragraphs = [
+            " ".join(chosen[start : start + _SENTENCES_PER_PARAGRAPH])
+            for start in range(0, len(chosen), _SENTENCES_PER_PARAGRAPH)
+        ]
+        title = f"{next(self._openings).capitalize()} {self._chance.randrange(100_000, 1_000_000)}"
+        return "\n\n".join([title, *paragraphs, _REQUEST])
+
+
+class Ruler:
+    """Learns from the server's counts how much prose makes how many tokens."""
+
+    def __init__(self, empty_tokens: int) -> None:
+        self.empty_tokens = empty_tokens
+        """A prompt with no prose: the chat template, the title and the request."""
+        self._characters_per_token = CHARACTERS_PER_TOKEN
+
+    def characters_for(self, tokens: int) -> int:
+        return max(0, round((tokens - self.empty_tokens) * self._characters_per_token))
+
+    def learn(self, characters: int, tokens: int) -> None:
+        if characters > 0 and tokens > self.empty_tokens:
+            # The bounds keep a server that miscounts from making us build a prompt of gigabytes.
+            self._characters_per_token = min(max(characters / (tokens - self.empty_tokens), 0.5), 12)
