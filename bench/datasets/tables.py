@@ -19,23 +19,24 @@ def read_json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each object with its line number, counted from 1. The file may be gzipped."""
     for number, line in enumerate(read_lines(path), start=1):
         if line.strip():
-            yield number, parse_object(line, f"{path}, line {number}")
+            row = parse_json(line, f"{path}, line {number}")
+            if not isinstance(row, dict):
+                raise InputError(f"{path}, line {number} is not a JSON object.", _ONE_PER_LINE)
+            yield number, row
 
 
-def parse_object(text: str, place: str) -> dict[str, Any]:
-    """One JSON object. `place` starts the message if it is none."""
+def parse_json(text: str, place: str) -> Any:
+    """One JSON value. `place` starts the message if it is none."""
     try:
-        row = _cleaned(json.loads(text, object_pairs_hook=_without_repeats, strict=False), MAX_NESTING)
+        return _cleaned(json.loads(text, object_pairs_hook=_without_repeats, strict=False), MAX_NESTING)
     except json.JSONDecodeError as error:
-        problem = f"{error.msg.removesuffix(' at')} at column {error.colno}"
+        line = f"line {error.lineno}, " if "\n" in text.strip() else ""
+        problem = f"{error.msg.removesuffix(' at')} at {line}column {error.colno if line else error.pos + 1}"
         raise InputError(f"{place} is not valid JSON: {problem}.", _ONE_PER_LINE) from None
     except RecursionError:
         raise InputError(f"{place} is nested more than {MAX_NESTING} levels deep.", "Flatten it.") from None
     except ValueError as error:
         raise InputError(f"{place} cannot be read: {str(error).partition(':')[0]}.", "Correct it.") from None
-    if not isinstance(row, dict):
-        raise InputError(f"{place} is not a JSON object.", _ONE_PER_LINE)
-    return row
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

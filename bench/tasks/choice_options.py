@@ -8,6 +8,8 @@ from string import ascii_uppercase
 
 from bench.tasks.plain_text import plain
 
+PLACEHOLDER = "X"
+"""The prompt's stand-in for a letter, which small models repeat."""
 NEGATION = re.compile(r"\b(?:not|no|none|never|neither|least|cannot|nicht|keine?)\b|n't", re.IGNORECASE)
 
 _NOUN = r"(?i:option|choice|letter|answer|antwort(?:möglichkeit)?|buchstabe|auswahl)"
@@ -80,8 +82,7 @@ class Options:
             return Named(frozenset(by_text), by_text=True)
         if not letter or is_a_term:
             return self._letter_last(rest)
-        is_the_placeholder = letter == "X" and letter not in self
-        if is_the_placeholder or _REJECTED.match(after):
+        if letter == PLACEHOLDER or _REJECTED.match(after):
             return None
         return Named(self._with_companion(letter, after))
 

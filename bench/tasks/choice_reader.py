@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
-from bench.tasks.choice_options import NEGATION, Named, Options
+from bench.tasks.choice_options import NEGATION, PLACEHOLDER, Named, Options
 from bench.tasks.plain_text import BOX_START, plain
 
 _BEST = (
@@ -185,10 +185,11 @@ def _pointed_at(text: str, options: Options) -> Iterator[_Statement]:
 def _praised(text: str) -> Iterator[_Statement]:
     """As in "B is the correct answer"."""
     for cue, before, after in _cues(_PRAISED, text):
-        if _SUPPOSES.search(before) or _CONDITION.match(after):
+        letter = cue["bracketed"] or cue["bare"]
+        if letter == PLACEHOLDER or _SUPPOSES.search(before) or _CONDITION.match(after):
             continue
         rival = re.search(r"\b([A-Z])\)? (?:or|and|oder|und) (?:[Oo]ption )?$", before)
-        letters = frozenset((cue["bracketed"] or cue["bare"]) + (rival[1] if rival else ""))
+        letters = frozenset(letter + (rival[1] if rival else ""))
         outright = cue["outright"] and not re.match(r" (?:that|which|with|for|most)\b", after)
         yield _Statement(cue.start(), _Force.OUTRIGHT if outright else _Force.IN_PASSING, Named(letters))
 

@@ -75,6 +75,7 @@ def letter(answer, options=CITIES):
         "Antwort C ist richtig.",
         "Richtig ist Antwort C.",
         "Lösung: C",
+        "(C) Oslo\n\nDie Antwort ist (X) die Antwort",
     ],
 )
 def test_ways_to_state_a_choice(answer):

@@ -1,0 +1,63 @@
+"""A user's own math items."""
+
+import re
+from collections.abc import Iterator
+
+from bench.datasets.item_files import Row
+from bench.tasks.base import Item
+from bench.tasks.boxed_math import BoxedMath
+from bench.tasks.latex import clean_gold, last_box
+from bench.tasks.own_items import OwnTask
+
+_WITH_COMMA = re.compile(r"-?\d+,\d+")
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
+_GERMAN_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(?:\.\d{3})+(?:,\d+)?")
+_SMALL = re.compile(r"(-?\d+(?:[.,]\d+)?)[Ee]-0*(\d+)")
+# What a spreadsheet makes of a long number, and of a fraction such as 1/2.
+_MANGLED = re.compile(
+    r"-?\d+(?:[.,]\d+)?[Ee]\+?\d+|\d\d?(?:-|\. ?)[A-Z][a-zä]{2}|[A-Z][a-zä]{2}[- ]\d\d"
+    r"|\d{4}-\d\d-\d\d.*|\d\d?([./])\d\d?\1\d{4}|#[A-Z/0]+[!?]?"
+)
+
+
+class OwnMath(OwnTask[str], BoxedMath):
+    def load(self) -> Iterator[Item[str]]:
+        return self.items(lambda id, row: Item(id, self.messages(row.required("question")), self._gold(row)))
+
+    def _gold(self, row: Row) -> str:
+        # A worked solution in the style of GSM8K ends in "#### 18".
+        gold = clean_gold(row.required("answer").rpartition("\n#### ")[2])
+        if _MANGLED.fullmatch(gold):
+            row.refuse(
+                f"the answer {gold!r} looks as if a spreadsheet had changed it",
+                "Format the column as text, and type the answer again in full.",
+            )
+        if last_box(rf"\boxed{{{gold}}}") != gold or not gold.isprintable():
+            row.refuse(
+                f"the answer {gold[:40]!r} cannot stand in a box",
+                r"Write it on one line, with matching braces. In JSON, each backslash is written \\.",
+            )
+        if small := _SMALL.fullmatch(gold):
+            return rf"{small[1].replace(',', '.')} \cdot 10^{{-{small[2]}}}"
+        return self._with_decimal_point(row, gold) if isinstance(row.cells["answer"], str) else gold
+
+    def _with_decimal_point(self, row: Row, gold: str) -> str:
+        comma_is_decimal = row.decimal_comma or self.language == "de"
+        if _THOUSANDS.fullmatch(gold):
+            is_ambiguous = comma_is_decimal
+        elif comma_is_decimal and _GERMAN_THOUSANDS.fullmatch(gold):
+            return gold.replace(".", "").replace(",", ".")
+        elif _WITH_COMMA.fullmatch(gold) and comma_is_decimal:
+            return gold.replace(",", ".")
+        else:
+            is_ambiguous = bool(_WITH_COMMA.fullmatch(gold))
+        if is_ambiguous:
+            row.refuse(
+                f"the answer {gold!r} can be read in two ways",
+                "Write 1250 without a separator, a decimal with a point and a last zero (1.2500), "
+                "and a list with a space after each comma.",
+            )
+        return gold
+
+
+TASK = OwnMath
