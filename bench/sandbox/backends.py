@@ -17,7 +17,7 @@ _NOBODY = 65534
 # The supervisor stops a solution at its limit. The control group is the second line, with room for buffers.
 _MEMORY_MARGIN_BYTES = 1 << 30
 _ENVIRONMENT = {"PYTHONHASHSEED": "0", "PYTHONUTF8": "1", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-_MODULES = ("wire", "confine", "meter", "results", "official", "ordinary", "solution", "supervisor")
+_MODULES = "wire confine meter results threads surroundings official ordinary solution supervisor"
 # Reads the package `inside` from standard input, and not a byte more.
 _BOOT = f"""
 import json, os, select, sys, types
@@ -62,7 +62,7 @@ def choose_backend() -> Backend:
 
 def supervisor_sources() -> dict[str, str]:
     folder = Path(__file__).with_name("inside")
-    return {name: (folder / f"{name}.py").read_text(encoding="utf-8") for name in _MODULES}
+    return {name: (folder / f"{name}.py").read_text(encoding="utf-8") for name in _MODULES.split()}
 
 
 def start_sandbox(backend: Backend, seconds: float, memory_bytes: int) -> Channel:

@@ -2,21 +2,19 @@
 
 import fcntl
 import io
-import json
 import logging
 import os
-import tarfile
 from collections.abc import Sequence
+from pathlib import Path
 
 from bench.errors import InputError
 from bench.files import cache_dir, digest
-from bench.sandbox.base_image import ca_bundle, ensure_base_image
+from bench.sandbox.base_image import PROXY_VARIABLES, build_context, ca_bundle, ensure_base_image
 from bench.sandbox.containers import engine, engine_errors
 
 _NUMPY = "numpy==2.4.6"
 _JUDGE_STEPS = ("RUN python3 -m venv /opt/judge", "ENV PATH=/opt/judge/bin:$PATH")
 _PIP_VARIABLES = ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_TRUSTED_HOST")
-_PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
 _log = logging.getLogger("bench")
 
 
@@ -25,14 +23,14 @@ def judge_image() -> str:
     if chosen := os.environ.get("BENCH_SANDBOX_IMAGE"):
         return chosen
     tag = f"local-llm-benchmarks-judge:{digest([os.environ.get('BENCH_BASE_IMAGE') or None, _NUMPY])}"
-    return _ensure(tag, None, _JUDGE_STEPS, [_NUMPY])
+    return _ensure(tag, None, _JUDGE_STEPS, _NUMPY)
 
 
-def ensure_image(name: str, requirements: Sequence[str], *, no_deps: bool = False) -> str:
-    """The judge's image with more packages."""
-    base = judge_image()
-    arguments = [*(["--no-deps"] if no_deps else []), *requirements]
-    return _ensure(f"local-llm-benchmarks-{name}:{digest([image_id(base), arguments])}", base, (), arguments)
+def ensure_image(name: str, requirements: Path) -> str:
+    """The judge's image with the packages of a requirements file that has hashes, and no others."""
+    base, pins = judge_image(), requirements.read_text(encoding="utf-8")
+    tag = f"local-llm-benchmarks-{name}:{digest([image_id(base), pins])}"
+    return _ensure(tag, base, (), f"--require-hashes\n{pins}")
 
 
 def image_id(image: str) -> str | None:
@@ -45,7 +43,7 @@ def image_id(image: str) -> str | None:
             return None
 
 
-def _ensure(tag: str, base: str | None, steps: Sequence[str], pip_arguments: Sequence[str]) -> str:
+def _ensure(tag: str, base: str | None, steps: Sequence[str], requirements: str) -> str:
     if image_id(tag):
         return tag
     cache_dir().mkdir(parents=True, exist_ok=True)
@@ -54,25 +52,29 @@ def _ensure(tag: str, base: str | None, steps: Sequence[str], pip_arguments: Seq
         if not image_id(tag):
             base = base or ensure_base_image()
             _log.info("Building the image %s. This takes about a minute, once.", tag)
-            _build(tag, [f"FROM {base}", "USER 0:0", *steps], pip_arguments)
+            _build(tag, [f"FROM {base}", "USER 0:0", *steps], requirements)
     return tag
 
 
-def _build(tag: str, steps: Sequence[str], pip_arguments: Sequence[str]) -> None:
-    files = {}
-    pip = ["python", "-m", "pip", "install", "--no-cache-dir", "--disable-pip-version-check", *pip_arguments]
+def _build(tag: str, steps: Sequence[str], requirements: str) -> None:
+    files = {"requirements.txt": requirements.encode()}
+    pip = "python -m pip install --no-cache-dir --disable-pip-version-check --no-deps -r requirements.txt"
     if certificates := ca_bundle():
         files["certificates.pem"] = certificates.read_bytes()
-        steps = [*steps, "COPY certificates.pem /opt/certificates.pem"]
-        pip += ["--cert", "/opt/certificates.pem"]
-    steps = [*steps, *(f"ARG {name}" for name in _PIP_VARIABLES), f"RUN {json.dumps(pip)}"]
+        pip += " --cert certificates.pem"
+    steps = [
+        *steps,
+        *(f"ARG {name}" for name in _PIP_VARIABLES),
+        "COPY . /opt/build",
+        f"RUN cd /opt/build && {pip}",
+    ]
     files["Dockerfile"] = "\n".join(steps).encode()
-    variables = {name: os.environ[name] for name in _PIP_VARIABLES + _PROXY_VARIABLES if name in os.environ}
+    variables = {name: os.environ[name] for name in (*_PIP_VARIABLES, *PROXY_VARIABLES) if name in os.environ}
 
     last_line = ""
     with engine_errors(f"build the image {tag}"):
         for event in engine().build(
-            fileobj=_archive(files),
+            fileobj=io.BytesIO(build_context(files)),
             custom_context=True,
             tag=tag,
             buildargs=variables,
@@ -84,18 +86,7 @@ def _build(tag: str, steps: Sequence[str], pip_arguments: Sequence[str]) -> None
             if "error" in event:
                 raise InputError(
                     f"The image {tag} could not be built: {last_line or event['error']}",
-                    "Check that pip can reach its index, or set BENCH_SANDBOX=bubblewrap.",
+                    "Check that pip can reach its index, and run the command again.",
                 )
             if "ERROR" in event.get("stream", ""):
                 last_line = event["stream"][event["stream"].rindex("ERROR") :].splitlines()[0]
-
-
-def _archive(files: dict[str, bytes]) -> io.BytesIO:
-    archive = io.BytesIO()
-    with tarfile.open(fileobj=archive, mode="w") as tar:
-        for name, content in files.items():
-            entry = tarfile.TarInfo(name)
-            entry.size = len(content)
-            tar.addfile(entry, io.BytesIO(content))
-    archive.seek(0)
-    return archive

@@ -5,6 +5,7 @@ import errno
 import os
 import resource
 import struct
+from os import setuid  # Bound before `surroundings` takes it away.
 from typing import NamedTuple
 
 
@@ -85,7 +86,7 @@ def confine_solution(settings: Settings) -> None:
     if settings.user is not None:
         os.setgroups([])
         os.setgid(settings.user)
-        os.setuid(settings.user)
+        setuid(settings.user)
 
 
 def _cap(kind: int, value: int) -> None:

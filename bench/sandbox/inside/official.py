@@ -5,36 +5,21 @@ Many of them fail a correct program. They are kept, because published scores inc
 
 import ast
 import builtins
-import os
 import sys
-import threading
-import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import cached_property, partial
-from importlib import import_module
 from io import StringIO
 from json import loads
 from types import ModuleType
 from typing import Any
 
-from .meter import wants_a_core
 from .results import describe
+from .threads import Turn
 
 _IMPORTED = (
     "string re datetime collections heapq bisect copy math random statistics itertools functools operator io "
     "sys json"
 )
-# The official process has these loaded. Some could not be imported once the functions below are gone.
-_LOADED = ("numpy", "multiprocessing", "concurrent.futures", "shutil", "subprocess")
-_TAKEN_AWAY = {
-    "builtins": "quit help",
-    "os": "kill killpg system fork forkpty putenv setuid getcwd chdir fchdir chroot remove removedirs rmdir "
-    "unlink rename renames replace truncate chmod fchmod lchmod chown fchown lchown lchflags",
-    "shutil": "rmtree move chown",
-    "subprocess": "Popen",
-}
-_NOT_IMPORTABLE = ("ipdb", "joblib", "psutil", "resource", "tkinter")
 _RECURSION_LIMIT = _DIGIT_LIMIT = 50_000
 _ENTRY = "wrapped_function"
 
@@ -43,21 +28,11 @@ _module = ModuleType("tmp_sol", "")
 
 
 def prepare() -> None:
-    for name in _LOADED:
-        import_module(name)
     # As in any process that `multiprocessing` starts, this is not `sys.__stdin__`.
     sys.stdin = open(0, closefd=False)  # noqa: SIM115
     for name in (*_IMPORTED.split(), "builtins", "typing"):
         exec(f"from {name} import *", vars(_module))
     exec(f"import {_IMPORTED.replace(' ', ', ')}", vars(_module))
-
-
-def take_functions_away() -> None:
-    """Not a defence, but solutions that call these fail officially."""
-    for module, names in _TAKEN_AWAY.items():
-        vars(sys.modules[module]).update(dict.fromkeys(names.split()))
-    vars(_module).update(quit=None, help=None)
-    sys.modules.update(dict.fromkeys(_NOT_IMPORTABLE))  # type: ignore[arg-type]
 
 
 def load_function(code: str, name: str) -> Callable[[str], str]:
@@ -111,41 +86,18 @@ def _run_program(program: Callable[[], object], text: str) -> str:
     patched = vars(sys.stdin)
     patched.update(patches)
     sys.stdin, sys.stdout, builtins.open = stdin, stdout, partial(_open_input, text)
+    turn = Turn(stdout)
     try:
-        with suppress(SystemExit):
+        try:  # noqa: SIM105  (`suppress` would be a call, which `turn` would notice.)
             program()
-        _give_threads_their_turn()
+        except SystemExit:
+            pass
+        turn.finish(was_last_call=turn.is_last_call)
     finally:
         sys.stdin, sys.stdout, builtins.open = before
         for name in patches:
             patched.pop(name, None)
     return stdout.getvalue()
-
-
-def _give_threads_their_turn() -> None:
-    """Threads are not waited for, but a new one keeps the interpreter for one switch interval.
-
-    On an idle machine, that is enough for a small test. On a busy one the thread may spend the interval
-    waiting for a core, so it is counted here in processor time.
-    """
-    if threading.active_count() == 1:
-        return
-    turn = sys.getswitchinterval()
-    sys.setswitchinterval(turn / 10)
-    for thread in threading.enumerate()[1:]:
-        while (used := _cpu_seconds(thread)) < turn:
-            thread.join(turn / 10)
-            if not wants_a_core(os.getpid(), but=threading.get_native_id()) and _cpu_seconds(thread) == used:
-                break
-    sys.setswitchinterval(turn)
-
-
-def _cpu_seconds(thread: threading.Thread) -> float:
-    with suppress(OSError):
-        if thread.is_alive() and thread.native_id:
-            # The clock that pthread_getcpuclockid(3) names. That function may crash on an ended thread.
-            return time.clock_gettime(~thread.native_id << 3 | 6)
-    return float("inf")
 
 
 def _new_output() -> StringIO:

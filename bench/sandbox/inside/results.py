@@ -34,8 +34,8 @@ def _plain(value: Any, depth: int) -> object:
         return [_plain(each, depth + 1) for each in value]
     if isinstance(value, Mapping):
         return {"mapping": [[_plain(part, depth + 1) for part in pair] for pair in value.items()]}
-    numpy = sys.modules["numpy"]
-    if isinstance(value, numpy.ndarray | numpy.generic):
+    numpy = sys.modules.get("numpy")
+    if numpy and isinstance(value, numpy.ndarray | numpy.generic):
         # Comparing gives an array, which has a truth value only if it has one element.
         return {"array": _plain(value.item(), depth + 1)} if value.size == 1 else _OTHER
     if isinstance(value, str | UserString):

@@ -3,15 +3,13 @@
 import os
 import random
 import signal
-import sys
 from collections.abc import Callable
 from json import loads
 from os import _exit, getpid
-from pathlib import Path
 from resource import RUSAGE_SELF, getrusage
 from typing import NoReturn
 
-from . import official, ordinary, wire
+from . import official, ordinary, surroundings, wire
 from .confine import Settings, confine_solution
 from .wire import Reply
 
@@ -25,13 +23,12 @@ class TimeoutException(Exception):  # noqa: N818
 
 def prepare() -> None:
     """Do once, in the supervisor, what every solution would otherwise pay for."""
-    official.prepare()
-    # An image or a host may hold any packages. A verdict must not depend on which.
-    library = str(Path(os.__file__).parent)
-    sys.path[:] = [path for path in sys.path if path == library or path.endswith("lib-dynload")]
-    sys.meta_path[:] = [finder for finder in sys.meta_path if finder.__module__.startswith("_frozen")]
     os.environ.clear()
     os.chdir("/tmp")
+    surroundings.hide_packages()
+    surroundings.take_functions_away()
+    official.prepare()
+    random.seed(0)
 
 
 def main(settings: Settings, requests: int, replies: int) -> NoReturn:
@@ -46,7 +43,6 @@ def main(settings: Settings, requests: int, replies: int) -> NoReturn:
         confine_solution(settings)
         signal.signal(signal.SIGALRM, _time_is_up)
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        random.seed(0)
         _serve()
         status = 0
     finally:
@@ -84,8 +80,10 @@ def _serve() -> None:
 
 
 def _load(code: str, function: str | None, is_ordinary: bool) -> Callable[[str], str]:
-    if not is_ordinary:
-        official.take_functions_away()
+    if is_ordinary:
+        surroundings.give_functions_back()
+    else:
+        surroundings.arrange_modules(code)
     if function is not None:
         return official.load_function(code, function)
     return ordinary.load_program(code) if is_ordinary else official.load_program(code)

@@ -3,6 +3,7 @@
 It ends when its standard input does, and the kernel then ends every other process of the sandbox.
 """
 
+import ctypes
 import gc
 import mmap
 import os
@@ -10,6 +11,7 @@ import select
 import signal
 import time
 from contextlib import suppress
+from os import kill  # Bound before `surroundings` takes it away.
 
 from . import solution, wire
 from .confine import Settings, confine_sandbox
@@ -22,6 +24,9 @@ _ALL_CHILDREN = 0x40000000  # __WALL in wait4(2)
 _SOLUTION_REPLIES = (Reply.DONE, Reply.EXCEPTION, Reply.TIME, Reply.MEMORY, Reply.OUTPUT)
 # Below this, a solution that dies of SIGKILL has killed itself: the kernel would have picked another process.
 _WORTH_KILLING_BYTES = 128 << 20
+# Python's own fork mends locks and threads afterwards, which takes a tenth of a verdict's time.
+# This process has one thread, so there is nothing to mend.
+_fork = ctypes.PyDLL(None).fork
 
 
 def main(settings: Settings) -> None:
@@ -54,7 +59,9 @@ class _Child:
         self._settings = settings
         requests, self._requests = os.pipe()
         self._replies, replies = os.pipe()
-        self._pid = os.fork()
+        self._pid = _fork()
+        if self._pid < 0:
+            raise OSError("The supervisor cannot fork.")
         if self._pid == 0:
             solution.main(settings, requests, replies)
         os.close(requests)
@@ -151,7 +158,7 @@ class _Child:
         # Officially the limit raises an exception, which a solution may catch and still pass.
         if self._meter.seconds >= self._settings.seconds and not self._alarmed and self._status is None:
             self._alarmed = True
-            os.kill(self._pid, signal.SIGALRM)
+            kill(self._pid, signal.SIGALRM)
         if self._meter.seconds >= 2 * self._settings.seconds:
             return Reply.TIME, b""
         return self._over_memory()
@@ -174,7 +181,7 @@ class _Child:
     def _kill_all(self) -> None:
         # -1 means every process but this one, in one step that no fork can slip through.
         with suppress(ProcessLookupError):
-            os.kill(-1, signal.SIGKILL)
+            kill(-1, signal.SIGKILL)
         self._reap(0)
 
     def _reap(self, options: int) -> None:
