@@ -7,11 +7,12 @@ import os
 import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from bench.errors import InputError
-from bench.server.errors import UnavailableError
+from bench.server.software import LITELLM_ALIVE
 
 USUAL_PORTS = (8080, 11434, 8000, 1234, 30000, 4000)
 """llama.cpp, Ollama, vLLM, LM Studio, SGLang, and last the proxy LiteLLM."""
@@ -136,7 +137,7 @@ def _search(ports: Sequence[int]) -> Address:
     with ThreadPoolExecutor() as pool:
         found = [port for port, serves in zip(ports, pool.map(_serves_models, ports), strict=True) if serves]
     if not found:
-        raise UnavailableError(
+        raise InputError(
             f"No server answers on this machine's ports {', '.join(map(str, ports))}.",
             "Start one, or name yours with --base-url URL or BENCH_BASE_URL.",
         )
@@ -150,17 +151,22 @@ def _search(ports: Sequence[int]) -> Address:
 
 def _serves_models(port: int) -> bool:
     """Whether a chat server listens there, even one that is loading or wants a key. No key is sent."""
+    status, start = _peek(port, "/v1/models")
+    if status == 500:  # LiteLLM without a database fails on a missing key
+        return _peek(port, "/health/liveliness")[1] == LITELLM_ALIVE
+    if status == 200:
+        return start.startswith(b"{") and (b'"data"' in start or b'"models"' in start)
+    return status in (401, 403, 503) and start.startswith(b'{"error"')
+
+
+def _peek(port: int, path: str) -> tuple[int | None, bytes]:
     import http.client
 
-    connection = http.client.HTTPConnection(loopback_host() or "localhost", port, timeout=_PROBE_S)
     try:
-        connection.request("GET", "/v1/models")
-        response = connection.getresponse()
-        start = response.read(4096).lstrip()
+        host = loopback_host() or "localhost"
+        with closing(http.client.HTTPConnection(host, port, timeout=_PROBE_S)) as connection:
+            connection.request("GET", path)
+            response = connection.getresponse()
+            return response.status, response.read(4096).strip()
     except (OSError, http.client.HTTPException):
-        return False
-    finally:
-        connection.close()
-    if response.status == 200:
-        return start.startswith(b"{") and (b'"data"' in start or b'"models"' in start)
-    return response.status in (401, 403, 503) and start.startswith(b'{"error"')
+        return None, b""

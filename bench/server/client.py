@@ -20,7 +20,7 @@ from bench.server.draft import Draft, finish_of
 from bench.server.endings import Endings
 from bench.server.errors import BrokenReplyError, ServerError, TooLongError, UnavailableError
 from bench.server.exchange import Ending, Exchanges
-from bench.server.faults import quote
+from bench.server.faults import BROKEN_STREAM_REMEDY, quote
 from bench.server.info import ServerInfo
 from bench.server.patience import DEFAULT_SILENCE_S
 from bench.server.request import Request
@@ -164,9 +164,8 @@ class ChatClient:
         return None
 
     def _error(self, ending: Ending, messages: Sequence[Message], wanted: int) -> ServerError:
-        if complaint := ending.complaint:
-            if not complaint.is_overflow:
-                return complaint.error(self.address, self.info.software)
+        complaint = ending.complaint
+        if complaint and complaint.is_overflow:
             cause = (
                 f"The prompt is too long for {self.address.url}: {quote(complaint.message, self.address)}."
             )
@@ -175,13 +174,16 @@ class ChatClient:
                     cause, "Raise the proxy's limit on requests (nginx: client_max_body_size)."
                 )
             return self._too_long(cause, (complaint.prompt_tokens or estimate_tokens(messages)) + wanted)
-        breach = ending.breach or "reported a finished reply, but its backend seems to have stopped early"
-        remedy = "See the server's log for the reason."
-        if ending.has_text:
-            remedy += (
-                " If a reply breaks at the same place each time, a lower --max-tokens ends it before that."
-            )
-        return BrokenReplyError(f"The server at {self.address.url} {quote(breach, self.address)}.", remedy)
+        if complaint:
+            return complaint.error(self.address, self.info.software)
+        breach = quote(
+            ending.breach or "reported a finished reply, but its backend seems to have stopped early",
+            self.address,
+        )
+        remedy = BROKEN_STREAM_REMEDY
+        if ending.timed_out:
+            remedy = "If it is just slow, raise --timeout or lower --concurrency."
+        return BrokenReplyError(f"The server at {self.address.url} {breach}.", remedy)
 
     def _too_long(self, cause: str, needed_tokens: int) -> TooLongError:
         return TooLongError(cause, remedies(self.info.software).for_context(needed_tokens))

@@ -3,8 +3,9 @@
 import os
 import socket
 import ssl
+import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from functools import cache
 from urllib.parse import quote, unquote, urlsplit
 
@@ -22,6 +23,7 @@ MAX_BODY_BYTES = 16 * 2**20
 _CONNECT_S = 10.0
 _KEEP_S = 2.0
 """Well under the 5 s after which llama.cpp and uvicorn close an idle connection."""
+_CROSSING_S = 1.0
 _URL_MARKS = "%/:?=&@+,;"
 
 
@@ -77,15 +79,19 @@ class Connections:
         parts = urlsplit(url)
         query = "&".join(filter(None, (parts.query, self.address.query)))
         target = quote(f"{parts.path}?{query}" if query else parts.path, safe=_URL_MARKS)
+        headers = [*self._headers.items()]
+        if body is not None:
+            headers += [("Content-Type", "application/json"), ("Content-Length", str(len(body)))]
+        request = httpcore.Request(
+            method,
+            f"{parts.scheme}://{self._host}{target}",
+            headers=headers,
+            content=body,
+            extensions={"timeout": {"connect": _CONNECT_S}},
+        )
         pool = self._idle.pop() if self._idle else self._pool()
         try:
-            async with pool.stream(
-                method,
-                f"{parts.scheme}://{self._host}{target}",
-                headers=[*self._headers.items(), *([("Content-Type", "application/json")] if body else [])],
-                content=body,
-                extensions={"timeout": {"connect": _CONNECT_S}},
-            ) as response:
+            async with aclosing(await _send(pool, request)) as response:
                 yield Response(response)
         except (httpcore.ConnectError, httpcore.ProxyError) as error:
             raise self._unreachable(error) from None
@@ -122,6 +128,17 @@ class Connections:
         return UnavailableError(
             f"Cannot reach the server at {self.address.url} ({self.address.redact(reason)}).", remedy
         )
+
+
+async def _send(pool: httpcore.AsyncConnectionPool, request: httpcore.Request) -> httpcore.Response:
+    is_reused, started = bool(pool.connections), time.monotonic()
+    try:
+        return await pool.handle_async_request(request)
+    except BROKEN_CONNECTION:
+        # A server may close a kept connection just as a request sets out, which it then never sees.
+        if not is_reused or time.monotonic() - started > _CROSSING_S:
+            raise
+    return await pool.handle_async_request(request)
 
 
 @cache

@@ -1,7 +1,9 @@
 """Whether prompts and replies fit a server's context. Pure functions; no tokenizer is at hand."""
 
+import heapq
 import re
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from bench.chat import Message, Settings
 from bench.server.info import ServerInfo
@@ -10,6 +12,12 @@ from bench.server.software import remedies
 _TEMPLATE_TOKENS = 30
 _PIECES = re.compile(r"[A-Za-z]{1,8}|\n+| {2,}|\S")
 _LONGEST_CANDIDATES = 20
+
+
+class Shortage(NamedTuple):
+    cause: str
+    remedy: str
+    prompts_fit: bool
 
 
 def fewest_tokens(messages: Sequence[Message]) -> int:
@@ -22,26 +30,37 @@ def estimate_tokens(messages: Sequence[Message]) -> int:
     return _TEMPLATE_TOKENS + sum(len(_PIECES.findall(message["content"])) for message in messages)
 
 
-def longest_prompt_tokens(prompts: Iterable[Sequence[Message]]) -> int:
-    by_length = sorted(prompts, key=lambda messages: sum(len(message["content"]) for message in messages))
-    return max(map(estimate_tokens, by_length[-_LONGEST_CANDIDATES:]), default=0)
+def longest_prompt(prompts: Iterable[Sequence[Message]]) -> Sequence[Message]:
+    candidates = heapq.nlargest(
+        _LONGEST_CANDIDATES,
+        prompts,
+        key=lambda messages: sum(len(message["content"]) for message in messages),
+    )
+    return max(candidates, key=estimate_tokens, default=[])
+
+
+def shortage(info: ServerInfo, prompt_tokens: int, max_tokens: int) -> Shortage | None:
+    """What is wrong with the context for a longest prompt of about `prompt_tokens`, if anything."""
+    if not info.context_size:
+        return None
+    left = info.context_size - prompt_tokens
+    if left <= 0:
+        cause = (
+            f"The longest prompt has about {prompt_tokens:,} tokens, but the server's context holds "
+            f"{info.context_size:,}. Items that do not fit will fail."
+        )
+    elif left < max_tokens / 2:
+        cause = (
+            f"The server's context of {info.context_size:,} tokens leaves about {left:,} for the reply to "
+            f"the longest prompt, not {max_tokens:,}. Long replies will be truncated."
+        )
+    else:
+        return None
+    return Shortage(cause, remedies(info.software).for_context(prompt_tokens + max_tokens), left > 0)
 
 
 def context_findings(info: ServerInfo, prompts: Iterable[Sequence[Message]], settings: Settings) -> list[str]:
     """Warnings where the context cannot hold the longest prompt, or leaves far fewer than `max_tokens`."""
-    longest = longest_prompt_tokens(prompts)
-    if not info.context_size or not longest:
-        return []
-    left = info.context_size - longest
-    remedy = remedies(info.software).for_context(longest + settings.max_tokens)
-    if left <= 0:
-        return [
-            f"The longest prompt has about {longest:,} tokens, but the server's context holds "
-            f"{info.context_size:,}. Items that do not fit will fail. {remedy}"
-        ]
-    if left < settings.max_tokens / 2:
-        return [
-            f"The server's context of {info.context_size:,} tokens leaves about {left:,} for the reply to "
-            f"the longest prompt, not {settings.max_tokens:,}. Long replies will be truncated. {remedy}"
-        ]
-    return []
+    prompt = longest_prompt(prompts) if info.context_size else []
+    found = shortage(info, estimate_tokens(prompt), settings.max_tokens) if prompt else None
+    return [f"{found.cause} {found.remedy}"] if found else []

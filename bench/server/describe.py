@@ -12,7 +12,7 @@ from bench.server.connections import BROKEN_CONNECTION, Connections
 from bench.server.errors import UnauthorisedError, UnavailableError
 from bench.server.faults import Complaint, complaint_of_response, quote
 from bench.server.info import ServerInfo
-from bench.server.software import LITELLM, LLAMA_CPP, LM_STUDIO, OLLAMA, SGLANG, VLLM, remedies
+from bench.server.software import LITELLM, LITELLM_ALIVE, LLAMA_CPP, LM_STUDIO, OLLAMA, SGLANG, VLLM, remedies
 from bench.server.wire import Json, as_count, as_object, as_objects, as_text, decode
 
 _LIST_S = 20.0
@@ -137,7 +137,7 @@ def _is_proxied(page: _Page) -> bool:
 
 
 async def _is_litellm(connections: Connections) -> bool:
-    return (await _detail(connections, "/health/liveliness")).body.strip() == b'"I\'m alive!"'
+    return (await _detail(connections, "/health/liveliness")).body.strip() == LITELLM_ALIVE
 
 
 async def _software(connections: Connections, entries: list[Json]) -> str | None:

@@ -33,9 +33,10 @@ class Draft:
         self._seconds = 0.0
 
     def take(self, chunk: Chunk) -> None:
-        if chunk.reasoning:
+        is_new = not (chunk.whole and chunk.reasoning + chunk.content == self.text)  # not a closing summary
+        if chunk.reasoning and is_new:
             self._add(chunk.reasoning, True, chunk.whole)
-        if chunk.content:
+        if chunk.content and is_new:
             self._add(chunk.content, False, chunk.whole)
         if chunk.finish_reason or self.chunks_after_finish >= 0:
             self.chunks_after_finish += 1

@@ -31,6 +31,7 @@ class Ending:
     """What else went wrong, as the end of a sentence about the server."""
     severed: bool = False
     """The connection broke or fell silent: the server did not choose this end."""
+    timed_out: bool = False
     has_text: bool = False
     litellm_version: str | None = None
 
@@ -69,6 +70,7 @@ class Exchanges:
         except TimeoutError:
             self._streams = self._streams or ending.has_text
             silent_s = time.perf_counter() - max(watch.sent_at, watch.text_at)
+            ending.timed_out = True
             _sever(ending, f"sent no text for {silent_s:,.0f} s")
         except BROKEN_CONNECTION:
             _sever(ending, "closed the connection before the reply was complete")

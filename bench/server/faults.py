@@ -22,6 +22,9 @@ _SHOWN_CHARACTERS = 400
 _READ_CHARACTERS = 20_000
 _CHECK_BACKEND = "Check that the server behind the proxy is running."
 _SEE_LOG = "See the server's log for the reason."
+BROKEN_STREAM_REMEDY = (
+    f"{_SEE_LOG} If a reply always breaks at one place, a lower --max-tokens ends it before that."
+)
 
 
 def _words(*patterns: str) -> re.Pattern[str]:
@@ -122,7 +125,7 @@ class Complaint:
             )
             return UnavailableError(cause, remedy, retry_after_s=self.retry_after_s, answered=True)
         if self.in_stream:  # LiteLLM reports even a crash of its backend as a 400
-            return BrokenReplyError(cause, _SEE_LOG)
+            return BrokenReplyError(cause, BROKEN_STREAM_REMEDY)
         if self._says(_BACKEND_DOWN):
             return UnavailableError(cause, _CHECK_BACKEND, answered=True)
         if self.status in (408, 504, 524):
@@ -169,7 +172,7 @@ def _seconds(retry_after: str | None) -> float | None:
     """A `Retry-After` header, which holds seconds or a date."""
     if not retry_after:
         return None
-    if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", retry_after.strip()):
+    if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", retry_after):
         return float(retry_after)
     try:
         return max(0.0, parsedate_to_datetime(retry_after).timestamp() - time.time())

@@ -9,6 +9,9 @@ SGLANG = "SGLang"
 LM_STUDIO = "LM Studio"
 LITELLM = "LiteLLM"
 
+LITELLM_ALIVE = b'"I\'m alive!"'
+"""Its answer at /health/liveliness, which needs no key."""
+
 _CONTEXT_SETTINGS = "(llama.cpp: --ctx-size, Ollama: OLLAMA_CONTEXT_LENGTH, vLLM: --max-model-len)"
 
 

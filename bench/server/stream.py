@@ -5,6 +5,7 @@ one JSON object. Its content type is not trusted: the first character tells.
 """
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -15,6 +16,8 @@ MAX_EVENT_BYTES = 32 * 2**20
 _QUOTED = 20_000
 """Far more than is shown, so that a key in the text is still whole when it is taken out."""
 _BOM = b"\xef\xbb\xbf"
+_OPENING = re.compile(rb"\A(?:\s|\xef\xbb\xbf)++")
+_KEEP_ALIVES = (b"heartbeat", b"keep-alive", b"keepalive", b"ping")
 _read_json = json.JSONDecoder(strict=False).raw_decode
 
 
@@ -65,7 +68,7 @@ class StreamParser:
         self._rest = bytearray()
         self._data = bytearray()
         self._after_cr = False
-        self._is_error = False
+        self._event = b""
         self._is_json: bool | None = None
 
     def feed(self, piece: bytes, arrived_at: float = 0.0) -> Iterator[Chunk]:
@@ -85,7 +88,7 @@ class StreamParser:
             self._rest.clear()
         self._rest += rest
         for line in lines:
-            if (line or self._data) and (chunk := self._line(line)):
+            if (line or self._data or self._event) and (chunk := self._line(line)):
                 yield chunk
             if self.done:
                 return
@@ -100,15 +103,13 @@ class StreamParser:
 
     def _open(self, piece: bytes) -> bytes:
         """Skip a byte-order mark and blank keep-alives, and learn the body's kind."""
-        piece = bytes(self._rest) + piece
+        piece = _OPENING.sub(b"", bytes(self._rest) + piece)
         self._rest.clear()
-        if len(piece) < len(_BOM) and _BOM.startswith(piece):
+        if _BOM.startswith(piece):
             return piece
-        piece = piece.removeprefix(_BOM).lstrip()
         if piece[:1] == b"<":
             raise StreamError("an HTML page")
-        if piece:
-            self._is_json = piece[:1] == b"{"
+        self._is_json = piece[:1] == b"{"
         return piece
 
     def _line(self, line: bytes) -> Chunk | None:
@@ -118,11 +119,13 @@ class StreamParser:
         if self._is_json:
             return self._add(line) if line else None
         if not line:
-            return self._dispatch() if self._data else None
+            chunk = self._dispatch() if self._data else None
+            self._event = b""
+            return chunk
         if line.startswith(b"event:"):
-            self._is_error = line[6:].strip() == b"error"
+            self._event = line[6:].strip()
         elif line.startswith(b"error:"):  # older llama.cpp
-            self._is_error = True
+            self._event = b"error"
             return self._add(line[6:].lstrip())
         elif line.startswith(b"{"):  # a proxy's error, written into the stream without framing
             return self._add(line)
@@ -133,6 +136,8 @@ class StreamParser:
     def _add(self, data: bytes) -> Chunk | None:
         if self._data:
             self._data += b"\n" + data
+            return None
+        if data in _KEEP_ALIVES or self._event in _KEEP_ALIVES:
             return None
         if data == b"[DONE]":
             self.done = True
@@ -152,18 +157,16 @@ class StreamParser:
         text = self._data.decode(errors="replace")
         self._data.clear()
         payload = decode(text)
-        if payload is None and not self._is_error:
-            if text.lower() in ("ping", "keep-alive", "keepalive"):
-                return None
+        if payload is None and self._event != b"error":
             raise StreamError(f"broken JSON ({text[:_QUOTED]})")
         return self._chunk(text if payload is None else payload)
 
     def _chunk(self, payload: object) -> Chunk | None:
         if not isinstance(payload, dict):
-            if self._is_error:
+            if self._event == b"error":
                 raise StreamError("an error", {"error": payload})
             return None
-        if self._is_error or payload.get("error") or payload.get("object") == "error":
+        if self._event == b"error" or payload.get("error") or payload.get("object") == "error":
             raise StreamError("an error", payload)
         chunk = Chunk(self._sent_at, self._arrived_at)
         choices = payload.get("choices")
@@ -201,7 +204,8 @@ def _read_choice(choice: Json, chunk: Chunk) -> None:
         reasoning = reasoning or "".join(_text_of_parts(part.get("thinking")) for part in as_objects(content))
     if isinstance(reasoning, str):
         chunk.reasoning = reasoning
-    chunk.finish_reason = as_text(choice.get("finish_reason"))
+    if (reason := choice.get("finish_reason")) not in (None, "null", "None"):
+        chunk.finish_reason = as_text(reason)
 
 
 def _text_of_parts(parts: object) -> str:

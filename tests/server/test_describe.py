@@ -1,0 +1,97 @@
+import pytest
+
+from bench.errors import InputError
+from bench.server.errors import UnauthorisedError, UnavailableError
+from bench.server.info import ServerInfo
+from tests.server.fake import CHAT, CLOSE, Answer, describe, error
+
+
+def listing(**entry):
+    return Answer({"data": [{"id": "m", **entry}]})
+
+
+def test_plain_server_tells_nothing_and_works(server):
+    assert describe(server.url) == ServerInfo()
+
+
+def test_server_without_a_model_list(server):
+    server.routes = {CHAT: error(400, "no messages")}
+    assert describe(server.url) == ServerInfo()
+
+
+def test_server_without_v1(server):
+    server.routes = {path.removeprefix("/v1"): answer for path, answer in server.routes.items()}
+    assert server.ask().content == "Hi."
+
+
+@pytest.mark.parametrize(
+    ("answer", "kind", "words"),
+    [
+        (Answer(b"<html>My router"), InputError, "no OpenAI-style chat server"),
+        (Answer({"status": "ok"}), InputError, "no OpenAI-style chat server"),
+        (Answer(b"", 308, {"location": "https://a.test/v1/models"}), InputError, "moved to https://a.test"),
+        (Answer({"data": None}), InputError, "lists no model at all"),
+        (Answer({"data": [{"id": 5}, "m", {"id": "m2"}]}), InputError, "Choose from: m2"),
+        (error(401, "no"), UnauthorisedError, "Set BENCH_API_KEY"),
+        (error(503, "Loading model"), UnavailableError, "Loading model"),
+        (error(500, "oops"), UnavailableError, "oops"),
+        (CLOSE, UnavailableError, "no HTTP answer"),
+    ],
+)
+def test_unusable_server(server, answer, kind, words):
+    server.routes["/v1/models"] = answer
+    with pytest.raises(kind, match=words):
+        describe(server.url)
+
+
+@pytest.mark.parametrize("model", ["Qwen3-8B-UD-Q4_K_XL.gguf", "qwen3-8b-ud-q4_k_xl", "short"])
+def test_llama_cpp_without_an_alias_goes_by_its_file(server, model):
+    path = "C:\\Users\\me\\Qwen3-8B-UD-Q4_K_XL.gguf"
+    server.routes["/v1/models"] = listing(id=path, owned_by="llamacpp", aliases=["short"])
+    server.routes["/props"] = Answer({"model_path": path})
+    info = describe(server.url, model)
+    assert (info.model_file, info.quantisation) == ("Qwen3-8B-UD-Q4_K_XL.gguf", "Q4_K_XL")
+
+
+def test_llama_cpp_router_is_asked_about_the_model(server):
+    server.routes["/v1/models"] = listing(owned_by="llamacpp")
+    server.routes["/props"] = Answer({"role": "router", "model_path": "none"})
+    server.routes["/props?model=m"] = Answer({"total_slots": 3, "default_generation_settings": {"n_ctx": 99}})
+    assert describe(server.url) == ServerInfo(software="llama.cpp", slots=3, context_size=99)
+
+
+def test_vllm(server):
+    server.routes["/v1/models"] = listing(owned_by="vllm", root="Qwen/Qwen3-8B", max_model_len=40960)
+    server.routes["/version"] = Answer({"version": "0.11.0"})
+    expected = ServerInfo(software="vLLM", version="0.11.0", model_file="Qwen3-8B", context_size=40960)
+    assert describe(server.url) == expected
+
+
+def test_sglang(server):
+    server.routes["/v1/models"] = listing(owned_by="sglang", max_model_len=8192)
+    server.routes["/get_model_info"] = Answer({"model_path": "/models/qwen/"})
+    assert describe(server.url) == ServerInfo(software="SGLang", model_file="qwen", context_size=8192)
+
+
+def test_lm_studio_tells_the_loaded_context_not_the_largest(server):
+    facts = {"quantization": "Q4_K_M", "max_context_length": 32768, "loaded_context_length": 4096}
+    server.routes["/api/v0/models"] = listing(compatibility_type="gguf", **facts)
+    server.routes["/api/version"] = Answer({"error": "Unexpected endpoint or method."})
+    assert describe(server.url) == ServerInfo(software="LM Studio", quantisation="Q4_K_M", context_size=4096)
+
+
+def test_ollama_that_cannot_load_the_model(server):
+    server.routes["/v1/models"] = listing(owned_by="library")
+    server.routes["/api/generate"] = Answer({"error": "model requires more system memory"}, 500)
+    with pytest.raises(UnavailableError, match=r"more system memory.*OLLAMA_CONTEXT_LENGTH"):
+        describe(server.url)
+
+
+def test_reverse_proxy_is_noticed(server):
+    server.routes["/v1/models"].headers["server"] = "nginx/1.31.1"
+    assert describe(server.url).proxy
+
+
+def test_wildcard_route_of_a_proxy(server):
+    server.routes["/v1/models"] = listing(id="local/*")
+    assert describe(server.url, "local/qwen") == ServerInfo()
