@@ -65,8 +65,8 @@ doctor: ## Check the server, the data and the sandbox
 fetch: ## Download and check the data
 	@$(BENCH) fetch $(call option,--task,TASK)
 
-calibrate: ## Our verdicts against the official evaluators'; for a stored run, NAME=run OFFICIAL=file
-	@$(BENCH) calibrate $${NAME:+"$$NAME"} $(call option,--official,OFFICIAL)
+calibrate: ## Our verdicts against the official evaluators'; takes NAME=run and OFFICIAL=checkout
+	@$(BENCH) calibrate $(call option,--name,NAME) $(call option,--official,OFFICIAL)
 
 bench: ## ARGS='show my-run': any other command
 	$(call need,ARGS,ARGS=list)

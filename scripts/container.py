@@ -19,8 +19,9 @@ _SOCKET = "/var/run/docker.sock"
 _CERTIFICATES = "/opt/host-certificates.pem"
 _PASSED_PREFIXES = ("BENCH_", "HF_", "OPENAI_")
 _PASSED_NAMES = (*PROXY_VARIABLES, "NO_COLOR", "FORCE_COLOR", "TERM", "COLORTERM", "TZ", "USER")
-_WRITTEN_FOLDERS = ("--results", "--docs", "--folder")
+_WRITTEN_FOLDERS = ("--results", "--docs")
 _WRITTEN_FILES = ("--output", "-o")
+_READ_PATHS = ("--official", "--solutions", "--replies")
 _ANSWER_TIMEOUT_S = 20
 
 
@@ -62,14 +63,14 @@ def container_command(engine: Engine, image: str, base: str, words: list[str]) -
         "BENCH_RUNTIME": "container",
         "BENCH_IMAGE_BASE": base,
         "BENCH_SANDBOX_IMAGE": image,
-        "BENCH_CACHE": str(cache_dir()),
+        "BENCH_CACHE": str(_absolute(cache_dir())),
         "HOME": "/tmp",
     }
     # Folders keep their paths, so that messages name files that the user can open.
     mounts = [_mount(folder, folder) for folder in _shared_paths(words)]
     mounts.append(_mount(engine.socket, _SOCKET))
     if named := os.environ.get("BENCH_MIRROR"):
-        mirror = _absolute(named)
+        mirror = _absolute(Path(named).expanduser())
         settings["BENCH_MIRROR"] = str(mirror)
         if mirror.is_dir():
             mounts.append(_mount(mirror, mirror) + ",readonly")
@@ -104,8 +105,8 @@ def container_command(engine: Engine, image: str, base: str, words: list[str]) -
 
 def _shared_paths(words: list[str]) -> list[Path]:
     """The checkout, the cache, and what the command names: anything written elsewhere would be lost."""
-    folders = [cache_dir(), ROOT / "results"]
-    files = []
+    folders = [_absolute(cache_dir()), ROOT / "results"]
+    inputs = []
     parts = [part for word in words for part in (word.split("=", 1) if word.startswith("--") else [word])]
     for index, value in enumerate(parts[1:]):
         option = parts[index]
@@ -113,28 +114,25 @@ def _shared_paths(words: list[str]) -> list[Path]:
             folders.append(_absolute(value))
         elif option in _WRITTEN_FILES:
             folders.append(_absolute(value).parent)
-        elif option not in ("--model", "-m") and _is_file(value):
+        elif option == "--suite" and _absolute(value).is_file():
             # A suite file names its items' files, which lie beside it.
-            files.append(_absolute(value).parent if option == "--suite" else _absolute(value))
+            inputs.append(_absolute(value).parent)
+        elif option in _READ_PATHS:
+            inputs.append(_absolute(value.partition("=")[2] if option == "--replies" else value))
+    if words[0] == "import":
+        inputs += filter(os.path.isfile, map(_absolute, parts))
     for folder in folders:
         # Docker would make a missing one as root.
         folder.mkdir(parents=True, exist_ok=True)
     paths = {ROOT}
-    for path in (*folders, *files):
+    for path in (*folders, *filter(os.path.exists, inputs)):
         # A link in the checkout is followed inside the container, so its target must be there.
         paths.add(path.resolve() if path.is_relative_to(ROOT) else path)
     return sorted(path for path in paths if path == ROOT or not path.is_relative_to(ROOT))
 
 
-def _is_file(word: str) -> bool:
-    try:
-        return Path(word).is_file()
-    except OSError:  # Too long for a path, as JSON can be.
-        return False
-
-
-def _absolute(path: str) -> Path:
-    return Path(os.path.normpath(ROOT / Path(path).expanduser()))
+def _absolute(path: Path | str) -> Path:
+    return Path(os.path.normpath(ROOT / path))
 
 
 def _mount(source: Path | str, target: Path | str) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import shutil
 import socket
 import subprocess
@@ -18,7 +19,7 @@ from bench.demo import require_extra
 from bench.errors import BenchError
 from bench.files import cache_dir
 
-CONTEXT_TOKENS = 8192
+_CONTEXT_TOKENS = "8192"
 _START_TIMEOUT_S = 180
 _STOP_TIMEOUT_S = 5
 _log = logging.getLogger("bench")
@@ -77,11 +78,14 @@ def serving(server: Path | None, model: Path, log: Path) -> Iterator[str]:
     """Serve `model`, named after its file, on a free local port. Yields the base URL."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
+    # llama.cpp's threads spin while they wait, so on all cores of a busy machine it crawls.
+    threads = str(max(1, (os.cpu_count() or 1) // 2))
     if server:
-        command = [str(server), "--alias", model.stem, "--ctx-size", str(CONTEXT_TOKENS)]
+        command = [str(server), "--alias", model.stem, "--ctx-size", _CONTEXT_TOKENS, "--threads", threads]
     else:
         command = [sys.executable, "-m", "llama_cpp.server", "--model_alias", model.stem]
-        command += ["--n_ctx", str(CONTEXT_TOKENS), "--interrupt_requests", "false"]
+        command += ["--n_ctx", _CONTEXT_TOKENS, "--n_threads", threads, "--n_threads_batch", threads]
+        command += ["--interrupt_requests", "false"]
     command += ["--model", str(model), "--host", "127.0.0.1", "--port", str(port)]
     base_url = f"http://127.0.0.1:{port}/v1"
     with log.open("wb") as output:

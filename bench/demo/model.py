@@ -6,7 +6,8 @@ import shutil
 from functools import partial
 from pathlib import Path
 
-from bench.datasets.download import Progress, download, hf_endpoint
+from bench.datasets import Progress
+from bench.datasets.download import download, hf_endpoint
 from bench.demo import require_extra
 from bench.errors import BenchError
 from bench.files import cache_dir

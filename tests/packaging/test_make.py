@@ -44,7 +44,7 @@ def mounted(options):
         ("compare A=a B=b", "compare a b"),
         ("doctor", "doctor"),
         ("fetch TASK=t", "fetch --task=t"),
-        ("calibrate", "calibrate"),
+        ("calibrate NAME=n OFFICIAL=o", "calibrate --name=n --official=o"),
         ("publish", "publish"),
         ("bench ARGS='show n'", "show n"),
     ],
@@ -147,6 +147,13 @@ def test_what_the_command_names_is_mounted(make, checkout, tmp_path):
         str(tmp_path / "mirror"): False,
     }
     assert f"--env=BENCH_MIRROR={tmp_path}/mirror" in options
+
+
+def test_what_calibration_reads_is_mounted(make, tmp_path):
+    (tmp_path / "official").mkdir()
+    (tmp_path / "a.jsonl").touch()
+    options, _ = split(make("calibrate", "OFFICIAL=../official", "ARGS=--replies ifeval=../a.jsonl"))
+    assert {str(tmp_path / "official"), str(tmp_path / "a.jsonl")} <= set(mounted(options))
 
 
 def test_the_image_follows_its_inputs(make, checkout, fake_docker):
