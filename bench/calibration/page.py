@@ -22,18 +22,21 @@ EVIDENCE = {
     Cause.MEMORY: "Our judge passes it with more memory. The official evaluator has no limit.",
     Cause.OUTPUT: "Our judge passes it with more room for output. The official evaluator has no limit.",
     Cause.CHANCE: "Asked again, the official evaluator gave our verdict.",
-    Cause.THINKING: "On the whole reply, or on its thinking, our grader reads what the reference read.",
+    Cause.GOLD: "The file records another right answer than our data has.",
+    Cause.THINKING: "What the reference read stands in the thinking only, or our checkers give its verdict "
+    "on the whole, unstripped reply.",
     Cause.RANDOM_LETTER: "The item counts a character outside a to z, for which the official code takes a "
     "random letter, and all other instructions get the same verdicts.",
-    Cause.UNREAD: "The reference recorded no answer.",
-    Cause.UNSTATED: "Our reader finds the reference's choice in no part of the reply, so the reference "
-    "guessed, or took a letter that is not stated as the answer.",
-    Cause.EARLIER: "On a beginning of the reply, our grader reads what the reference read.",
-    Cause.NO_BOX: "The reply has no closed box, and the reference took an answer from its text.",
+    Cause.UNREAD: "The reference recorded no letter, and a plain pattern does not contradict our verdict.",
+    Cause.UNSTATED: "A plain pattern finds the reference's letter after no word for “answer”, and does not "
+    "contradict our verdict. Some reference scripts guess, or take a stray capital.",
+    Cause.EARLIER: "The reply states the reference's letter, and later another, which gives our verdict.",
+    Cause.NO_BOX: "The reply has no box, so the reference took an answer from its text.",
     Cause.ROUNDED: "The answer is another number than the right one, but within the reference's relative "
     "tolerance of 0.0001 of it, or of a hundred times or a hundredth of it.",
-    Cause.EQUIVALENT: "We accept the answer, and so does the recorded verdict of plain math-verify.",
-    Cause.MATH_VERIFY: "We reject the answer, and so does the recorded verdict of plain math-verify.",
+    Cause.EQUIVALENT: "Plain math-verify accepts the answer too: by its recorded verdict, or once names "
+    "such as `x =` are dropped and ± is written out.",
+    Cause.MATH_VERIFY: "Plain math-verify rejects the answer too, by its recorded verdict.",
 }
 FLOATING_POINT_RULE = (
     "A problem is out of reach if a public test expects a number with a decimal point, and either its "
@@ -42,7 +45,8 @@ FLOATING_POINT_RULE = (
 TABLE_HEADER = ("Agree", "Both pass", "Only ours", "Only official", "Both fail", "Unexplained")
 COST_HEADER = ("Median ours", "official", "ratio", "Total ours", "official", "ratio", "Peak ours", "official")
 
-_UNSAFE = re.compile(r"[^\w ,.:;()/+=-]|_")
+# An underscore inside a word is no emphasis.
+_UNSAFE = re.compile(r"[^\w ,.:;()/+=-]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def table_cells(part: Comparison) -> list[str]:
@@ -81,8 +85,13 @@ def _blocks(report: Report) -> Iterator[str]:
         f"Measured by `bench calibrate` on {report.created.date()}, with bench "
         f"{_text(report.environment.bench)} and suite {_text(report.suite)}, on {_text(report.processor)}."
     )
-    if report.caveats:
-        yield "\n".join(f"- {_text(caveat)}" for caveat in report.caveats)
+    undecided = [
+        f"A sandbox or grader failed on these of {part.name}, which are left out: {', '.join(part.undecided)}."
+        for part in report.comparisons
+        if part.undecided
+    ]
+    if caveats := [*report.caveats, *undecided]:
+        yield "\n".join(f"- {_text(caveat)}" for caveat in caveats)
     if report.evaluator and report.code:
         yield from _code(report.code, report.evaluator, report.sandbox or "")
     if report.floating_point:
@@ -100,7 +109,8 @@ def _code(parts: Sequence[CodeComparison], evaluator: Evaluator, sandbox: str) -
     if evaluator.older_stdin:
         yield (
             "It has one known difference from LiveCodeBench at commit 28fef95, which our judge follows: "
-            "its `sys.stdin` is the earlier one, which can be iterated and has no `buffer`."
+            "its `sys.stdin` is the earlier one, a plain `StringIO`. That has no `buffer`, but it can be "
+            "iterated, and `read` and `readlines` go on from where `readline` stopped."
         )
     yield _table(("Solutions", *TABLE_HEADER), ([_text(part.name), *table_cells(part)] for part in parts))
     for part in parts:
@@ -121,7 +131,7 @@ def _code(parts: Sequence[CodeComparison], evaluator: Evaluator, sandbox: str) -
         yield from _evidence(parts)
     yield "### Time and memory"
     yield (
-        "The judges took turns, one solution at a time. Our time includes the way into the sandbox and "
+        "The judges took short turns, with one solution running at a time. Our time includes the way into the sandbox and "
         "back; the official one is taken inside its sandbox. The peak is that of a solution's process."
     )
     yield _table(("Solutions", *COST_HEADER), ([_text(part.name), *cost_cells(part)] for part in parts))

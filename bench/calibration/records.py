@@ -6,7 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import AwareDatetime, Field
+from pydantic import AwareDatetime, BaseModel, Field
 
 from bench.files import shipped
 from bench.options import Profile
@@ -27,6 +27,7 @@ class Cause(StrEnum):
     OUTPUT = "our output limit"
     CHANCE = "an official verdict that varies"
 
+    GOLD = "another right answer"
     THINKING = "thinking or outer whitespace"
     RANDOM_LETTER = "a random letter"
     UNREAD = "an answer that the reference did not read"
@@ -88,6 +89,8 @@ class Comparison(Record):
     name: str
     table: Table
     disagreements: list[Disagreement]
+    undecided: list[str]
+    """Left out of the table, because a sandbox or a grader failed."""
 
 
 class CodeComparison(Comparison):
@@ -95,9 +98,9 @@ class CodeComparison(Comparison):
     official: Cost
     pass_as_programs: list[str]
     """Solutions that our judge fails, and that pass as ordinary programs."""
-    recorded: Table | None = None
+    recorded: Table | None
     """Our verdicts against those that came with the solutions, where any did."""
-    unlike_recorded: list[str] = []
+    unlike_recorded: list[str]
 
 
 class TextComparison(Comparison):
@@ -125,10 +128,10 @@ class Evaluator(Record):
 
     name: str
     older_stdin: bool
-    """Measured: whether its `sys.stdin` is the earlier one, which can be iterated and has no `buffer`."""
+    """Measured: whether its `sys.stdin` is the earlier one, a plain `StringIO`."""
 
 
-class Report(Record):
+class Report(BaseModel):
     format: Literal[1] = 1
     created: AwareDatetime
     suite: str

@@ -1,0 +1,62 @@
+"""Why the judges differ on a solution. A cause counts if the verdict turns when it is taken away."""
+
+from dataclasses import dataclass, replace
+
+from bench.calibration.official import MEMORY_BYTES, TIME_LIMIT, Official, Ruling
+from bench.calibration.ours import Ours
+from bench.calibration.records import Cause
+from bench.calibration.solutions import Posed, Solution, fenced
+from bench.sandbox import judge
+from bench.sandbox.judge import CodeTest, Limits
+from bench.tasks.livecodebench_gen import extract_code
+
+_REPEATS = 5
+_MORE_TIME = 3
+_MORE_OUTPUT_BYTES = 512 << 20
+# Runs before each test, and binds no name.
+_OLDER_STDIN = '__import__("sys").stdin = __import__("io").StringIO(__import__("sys").stdin.read())\n'
+
+
+@dataclass(frozen=True)
+class Judges:
+    ours: Ours
+    official: Official
+    older_stdin: bool
+
+
+def explain(judges: Judges, solution: Solution, ours: Ruling, official: Ruling) -> Cause | None:
+    problem = solution.problem()
+    if next(iter(problem.tests()), None) is None:
+        return Cause.NO_TESTS
+    if cause := _limit(judges, solution, ours, official):
+        return cause
+    if judges.older_stdin and problem.function is None:
+        given_older = replace(solution, answer=fenced(_OLDER_STDIN + extract_code(solution.answer)))
+        # The control shows that it is not the putting of code in front that turns the verdict.
+        control = replace(solution, answer=fenced("pass\n" + extract_code(solution.answer)))
+        if judges.ours.judge(given_older).passed == official.passed != judges.ours.judge(control).passed:
+            return Cause.STDIN
+    if official.passed and problem.function:
+        others = [CodeTest(test.input, '"not the result"') for test in problem.tests()]
+        if judges.official.judge(
+            replace(solution, problem=lambda: Posed(problem.function, lambda: others))
+        ).passed:
+            return Cause.ANY_ANSWER
+    if any(judges.official.judge(solution).passed == ours.passed for _ in range(_REPEATS)):
+        return Cause.CHANCE
+    return None
+
+
+def _limit(judges: Judges, solution: Solution, ours: Ruling, official: Ruling) -> Cause | None:
+    if ours.reason.startswith(judge.Cause.MEMORY):
+        return Cause.MEMORY if judges.ours.judge(solution, Limits(memory_bytes=MEMORY_BYTES)).passed else None
+    if ours.reason.startswith(judge.Cause.OUTPUT):
+        roomy = Limits(output_bytes=_MORE_OUTPUT_BYTES)
+        return Cause.OUTPUT if judges.ours.judge(solution, roomy).passed else None
+    passing, failing = (ours, official) if ours.passed else (official, ours)
+    # A solution that one judge finds quick is not near the limit, whatever the other says.
+    if failing.reason.startswith(TIME_LIMIT) and passing.seconds >= solution.seconds / 4:
+        slower: Ours | Official = judges.official if ours.passed else judges.ours
+        if slower.judge(replace(solution, seconds=solution.seconds * _MORE_TIME)).passed:
+            return Cause.TIME
+    return None
