@@ -132,8 +132,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         pace = self.server.pace
+        entry = {"id": pace.model, "object": "model", "owned_by": "llamacpp" if pace.props else "nobody"}
         pages: dict[str, Json | str | None] = {
-            "/v1/models": {"object": "list", "data": [{"id": pace.model, "object": "model"}]},
+            "/v1/models": {"object": "list", "data": [entry]},
             "/props": pace.props,
             "/book.txt": pace.book,
         }

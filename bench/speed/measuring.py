@@ -87,12 +87,7 @@ class _Work:
         self._shelf.require_same_server(await self._client.describe())
         self._progress(Step("Warm-up", 0, 1))
         await self._sampler.warm_up()
-        # Ollama tells its context only once the model is loaded, and a proxy may show only in a reply.
-        before = self._client.info
-        described = await self._client.describe()
-        if before.proxy and not described.proxy:
-            self._client.info = before
-        measurement.server = self._client.info
+        measurement.server = self._client.info  # A proxy may show only in a reply.
         self._shelf.require_same_server(measurement.server)
         measurement.round_trip_s = self._sampler.round_trip_s
         measurement.output_tokens = self._sampler.output_tokens

@@ -73,7 +73,7 @@ _CONTEXT_WARNINGS: dict[str, Callable[[ContextSpeed], bool]] = {
     "prompt speed, and the first token's time is that of the whole reply": lambda row: row.buffered,
     "The server gave no token counts (usage), so sizes and rates are estimates, and a prompt that it cut "
     "would go unnoticed": lambda row: row.estimated,
-    "The server does not report cached tokens, so a cold cache is not proven, although every prompt was new": (
+    "The server does not report cached tokens, so a cold cache is not proven, though every prompt was new": (
         lambda row: not row.cold_proven
     ),
     f"Most replies had fewer than {FEWEST_TOKENS} tokens, too short to give a generation speed": (

@@ -1,0 +1,34 @@
+from contextlib import ExitStack
+
+import pytest
+
+from bench.runs.store import RunFolder
+from bench.server.address import parse_address
+from bench.speed import sampling
+from bench.speed.measuring import measure_speed
+from bench.speed.plan import SpeedPlan
+from benchmarks.paced_server import MODEL, Pace, serving
+
+
+@pytest.fixture
+def serve():
+    with ExitStack() as stack:
+        yield lambda **pace: stack.enter_context(serving(Pace(**{"prompt": 10_000_000} | pace)))
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Where `bench speed --model paced` stores its run."""
+    return RunFolder(tmp_path / "results", "v2b", MODEL)
+
+
+@pytest.fixture
+def measure(folder, monkeypatch):
+    monkeypatch.setattr(sampling, "_WAITS_S", (0, 0))
+
+    def run(server, progress=lambda step: None, **choices):
+        usual = {"model": MODEL, "contexts": [512], "repetitions": 3, "output_tokens": 32}
+        plan = SpeedPlan(folder=folder, address=parse_address(server.url), **usual | choices)
+        return measure_speed(plan, progress)
+
+    return run
