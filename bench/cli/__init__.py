@@ -10,7 +10,6 @@ import re
 import signal
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -32,8 +31,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for _module in _COMMANDS:
-    if find_spec(f"bench.cli.{_module}"):
-        app.command(_module.rstrip("_"))(import_module(f"bench.cli.{_module}").command)
+    app.command(_module.rstrip("_"))(import_module(f"bench.cli.{_module}").command)
 
 
 def _print_version(wanted: bool) -> None:

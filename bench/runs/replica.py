@@ -93,7 +93,7 @@ class Replica:
 
 
 async def greet(client: ChatClient, patience_s: float) -> None:
-    """Learn what the server serves. Wait if it is loading or busy; no server at all is bad input."""
+    """Learn what the server serves. Wait if it is loading or busy; no server is bad input."""
     deadline, setbacks = time.monotonic() + patience_s, 0
     while True:
         try:

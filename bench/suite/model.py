@@ -1,13 +1,24 @@
 """What a suite file may say. It holds values only; behaviour lives in `bench.tasks`."""
 
+import re
 from collections import Counter
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-Slug = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$", max_length=64)]
-Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+_CLOSED_KEYS = ("host", "kind", "language", "type")
+"""Their values come from a short list, in any letter case."""
+
+
+def _slug(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", name):
+        raise ValueError("use letters, digits, '_', '-' and '.', at most 64, since it names a file")
+    return name
+
+
+def _snake_case(text: str) -> str:
+    return re.sub("[ -]", "_", text.strip().lower())
 
 
 def _inside(path: str) -> str:
@@ -16,11 +27,25 @@ def _inside(path: str) -> str:
     return path
 
 
+Slug = Annotated[str, AfterValidator(_slug)]
+Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 InnerPath = Annotated[str, AfterValidator(_inside)]
 
 
 class _Table(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _in_any_case(cls, table: object) -> object:
+        if not isinstance(table, dict):
+            return table
+        tidy = {}
+        for typed, value in table.items():
+            if (key := _snake_case(typed)) in tidy:
+                raise ValueError(f"{key} is given twice")
+            tidy[key] = _snake_case(value) if key in _CLOSED_KEYS and isinstance(value, str) else value
+        return tidy
 
 
 class SourceFile(_Table):
