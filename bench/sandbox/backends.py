@@ -12,11 +12,18 @@ from bench.sandbox.inside.wire import IDLE_SECONDS
 
 Backend = Literal["docker", "bubblewrap"]
 
-PROCESSES = 64
+PROCESSES = 128
 _NOBODY = 65534
 # The supervisor stops a solution at its limit. The control group is the second line, with room for buffers.
 _MEMORY_MARGIN_BYTES = 1 << 30
-_ENVIRONMENT = {"PYTHONHASHSEED": "0", "PYTHONUTF8": "1", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+_ENVIRONMENT = {
+    "PYTHONHASHSEED": "0",
+    "PYTHONUTF8": "1",
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    # Otherwise threads reserve address space by the number of cores.
+    "MALLOC_ARENA_MAX": "2",
+}
 _MODULES = "wire confine meter results threads surroundings official ordinary solution supervisor"
 # Reads the package `inside` from standard input, and not a byte more.
 _BOOT = f"""

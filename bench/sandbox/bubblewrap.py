@@ -29,7 +29,7 @@ def solution_user() -> int | None:
 
     Anyone else has a single user inside, and the kernel counts by namespace.
     """
-    if os.geteuid() != 0:
+    if not _is_root():
         return None
     # Inside a user namespace, as in a rootless container, only the first 65,536 users exist.
     has_all_users = Path("/proc/self/uid_map").read_text().split()[2] == "4294967295"
@@ -74,10 +74,16 @@ class Bubblewrap(Channel):
         return os.pread(self._errors.fileno(), CHUNK_BYTES, 0)
 
 
+def _is_root() -> bool:
+    return os.geteuid() == 0
+
+
 def _isolation() -> list[str]:
     options = ["--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"]
-    options += ["--as-pid-1", "--die-with-parent", "--hostname", "sandbox", "--cap-drop", "ALL"]
-    if os.geteuid() != 0:
+    # In the same session, a solution could signal bubblewrap itself through their process group.
+    options += ["--new-session", "--as-pid-1", "--die-with-parent"]
+    options += ["--hostname", "sandbox", "--cap-drop", "ALL"]
+    if not _is_root():
         return [*options, "--unshare-user"]
     return [*options, "--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID", "--cap-add", "CAP_KILL"]
 

@@ -54,6 +54,11 @@ def check_sandbox(*, again: bool = False) -> dict[str, str]:
     return facts
 
 
+def needs_build() -> bool:
+    """Whether `check_sandbox` would first build the judge's image."""
+    return choose_backend() == "docker" and images.judge_image_is_unbuilt()
+
+
 def _trial(backend: Backend) -> None:
     try:
         with Judge(backend=backend) as judge:

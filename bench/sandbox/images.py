@@ -22,8 +22,15 @@ def judge_image() -> str:
     """An image whose `python` has numpy."""
     if chosen := os.environ.get("BENCH_SANDBOX_IMAGE"):
         return chosen
-    tag = f"local-llm-benchmarks-judge:{digest([os.environ.get('BENCH_BASE_IMAGE') or None, _NUMPY])}"
-    return _ensure(tag, None, _JUDGE_STEPS, _NUMPY)
+    return _ensure(_judge_tag(), None, _JUDGE_STEPS, _NUMPY)
+
+
+def judge_image_is_unbuilt() -> bool:
+    return not os.environ.get("BENCH_SANDBOX_IMAGE") and not image_id(_judge_tag())
+
+
+def _judge_tag() -> str:
+    return f"local-llm-benchmarks-judge:{digest([os.environ.get('BENCH_BASE_IMAGE') or None, _NUMPY])}"
 
 
 def ensure_image(name: str, requirements: Path) -> str:

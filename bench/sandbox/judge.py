@@ -95,7 +95,7 @@ class Judge:
 
     def __init__(self, limits: Limits | None = None, backend: Backend | None = None) -> None:
         self.limits = limits or Limits()
-        self._backend = backend
+        self.backend = backend
         self._channel: Channel | None = None
 
     def __enter__(self) -> Self:
@@ -106,8 +106,8 @@ class Judge:
 
     def start(self) -> Channel:
         if self._channel is None:
-            self._backend = self._backend or choose_backend()
-            self._channel = start_sandbox(self._backend, self.limits.seconds, self.limits.memory_bytes)
+            self.backend = self.backend or choose_backend()
+            self._channel = start_sandbox(self.backend, self.limits.seconds, self.limits.memory_bytes)
         return self._channel
 
     def close(self) -> None:

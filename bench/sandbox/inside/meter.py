@@ -1,5 +1,6 @@
 """What a solution has used, seen from outside its process."""
 
+import math
 import os
 import time
 from contextlib import suppress
@@ -34,15 +35,17 @@ class Meter:
         others = [each for each in _PROC.iterdir() if each.name.isdigit() and each.name != "1"]
         resident = sum(int(pages) for each in others for pages in _read(each / "statm").split()[1:2])
         self.peak_bytes = max(self.peak_bytes, resident * _PAGE_BYTES + _file_bytes())
-        # Processes can hide processor time from us, so a solution that starts any gets the wall clock.
-        self.advance(by_wall=len(others) > 1 or not wants_a_core(self._pid))
+        if len(others) > 1:
+            # Processes can hide processor time from us, so a solution that starts any gets the wall clock.
+            self.advance(at_least=math.inf)
+        else:
+            # Of a late tick only its planned length counts as sleep: the supervisor was waiting too.
+            self.advance(at_least=0 if wants_a_core(self._pid) else TICK_SECONDS * 1.1)
 
-    def advance(self, *, by_wall: bool = False) -> None:
+    def advance(self, *, at_least: float = 0) -> None:
+        """Add the processor time since the last call, but never more than the wall time."""
         wall, cpu = time.monotonic(), self._cpu_seconds()
-        passed = wall - self._wall
-        computed = max(min(cpu - self._cpu, passed), 0)
-        # Of a late tick only its planned length counts: the supervisor was waiting too.
-        self.seconds += max(computed, min(passed, TICK_SECONDS * 1.1)) if by_wall else computed
+        self.seconds += min(max(cpu - self._cpu, at_least), wall - self._wall)
         self._wall, self._cpu = wall, cpu
 
     def _cpu_seconds(self) -> float:
@@ -66,6 +69,11 @@ def wants_a_core(pid: int, *, but: int | None = None) -> bool:
 def folder_times() -> list[int]:
     """These change when a solution leaves anything in a folder that it can write to."""
     return [folder.stat().st_ctime_ns for folder in _WRITABLE_FOLDERS if folder.is_dir()]
+
+
+def kills_for_memory() -> bytes:
+    """The kernel's count of the processes that it has killed for lack of memory."""
+    return _read(_PROC / "vmstat").partition(b"oom_kill ")[2].partition(b"\n")[0]
 
 
 def _file_bytes() -> int:

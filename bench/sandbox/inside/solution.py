@@ -50,6 +50,8 @@ def main(settings: Settings, requests: int, replies: int) -> NoReturn:
 
 
 def _time_is_up(*_: object) -> None:
+    # The official handler prints too, which spoils the output of a program that catches the exception.
+    print("time is up")
     raise TimeoutException
 
 

@@ -15,15 +15,16 @@ from os import kill  # Bound before `surroundings` takes it away.
 
 from . import solution, wire
 from .confine import Settings, confine_sandbox
-from .meter import TICK_SECONDS, Meter, folder_times
+from .meter import TICK_SECONDS, Meter, folder_times, kills_for_memory
 from .wire import Reply, Request
 
 _HOST_IN, _HOST_OUT = 0, 1
 _HEARTBEAT_SECONDS = 5
 _ALL_CHILDREN = 0x40000000  # __WALL in wait4(2)
 _SOLUTION_REPLIES = (Reply.DONE, Reply.EXCEPTION, Reply.TIME, Reply.MEMORY, Reply.OUTPUT)
-# Below this, a solution that dies of SIGKILL has killed itself: the kernel would have picked another process.
+# Daemons such as earlyoom kill without the kernel counting it, but only processes of some size.
 _WORTH_KILLING_BYTES = 128 << 20
+_KILLS_AT_START = kills_for_memory()
 # Python's own fork mends locks and threads afterwards, which takes a tenth of a verdict's time.
 # This process has one thread, so there is nothing to mend.
 _fork = ctypes.PyDLL(None).fork
@@ -116,12 +117,12 @@ class _Child:
             if self._requests in ready and not (unsent := self._send(unsent)):
                 events.unregister(self._requests)
             if self._replies in ready:
-                count = os.readv(self._replies, [frame[received:]])
-                received += count
+                count = self._receive(frame[received:])
+                received += count or 0
                 if reply := self._parse(frame[:received], most_bytes):
                     self._meter.advance()
                     return self._over_memory() or reply
-                if not count:
+                if count == 0:
                     events.unregister(self._replies)
             elif self._status is not None:
                 return self._over_memory() or self._death(self._status)
@@ -136,6 +137,12 @@ class _Child:
             return unsent
         except BrokenPipeError:
             return unsent[:0]
+
+    def _receive(self, buffer: memoryview) -> int | None:
+        try:
+            return os.readv(self._replies, [buffer])
+        except BlockingIOError:  # The solution can open its own pipe, and take back what it wrote.
+            return None
 
     def _parse(self, frame: memoryview, most_bytes: int) -> tuple[Reply, bytes | memoryview] | None:
         """The solution can write any bytes here. All it can gain is to claim an output."""
@@ -170,7 +177,8 @@ class _Child:
         code = os.waitstatus_to_exitcode(status)
         if self._alarmed:
             return Reply.TIME, b""
-        if code == -signal.SIGKILL and self._meter.peak_bytes > _WORTH_KILLING_BYTES:
+        is_large = self._meter.peak_bytes > _WORTH_KILLING_BYTES
+        if code in (-signal.SIGKILL, -signal.SIGTERM) and (is_large or kills_for_memory() != _KILLS_AT_START):
             return Reply.STARVED, b""
         return Reply.EXCEPTION, (f"signal {-code}" if code < 0 else f"exit status {code}").encode()
 
