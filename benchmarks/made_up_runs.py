@@ -85,7 +85,7 @@ class MadeUpRun:
             ]
             for spec in self.suite.tasks
         }
-        quantisation = "Q8_0" if "Q8" in self.name else "Q4_K_M"
+        quantisation = next((name for name in ("Q8_0", "Q5_K_M") if name in self.name), "Q4_K_M")
         usual = {
             "name": self.name,
             "model": self.name,
@@ -138,9 +138,12 @@ class MadeUpRun:
             }
         tasks = {}
         for name, rows in verdicts.items():
-            usage = {"prompt_tokens": 310 * len(rows), "completion_tokens": 97 * len(name) * len(rows)}
-            usual = {"total": _FULL_SIZES.get(name, len(rows)), "data": "same", "seconds": 9 * len(rows)}
-            tasks[name] = score_task(rows, **(usage | usual | facts))
+            usage: dict[str, Any] = {
+                "prompt_tokens": 310 * len(rows),
+                "completion_tokens": 97 * len(name) * len(rows),
+            }
+            usage |= {"total": _FULL_SIZES.get(name, len(rows)), "data": "same", "seconds": 9 * len(rows)}
+            tasks[name] = score_task(rows, **(usage | facts))
         return score_run(self.info(), suite_weights(self.suite), profile, tasks, verdicts, date=self.date)
 
     def timing(self, tokens_per_s: float, route: Route = Route.DIRECT, **facts: Any) -> Measurement:
@@ -186,7 +189,7 @@ class MadeUpRun:
 
 
 def store_runs(suite: Suite, results: Path, count: int, *, full: int = 0) -> None:
-    """`count` varied runs of profile quick with their speed. The first `full` of them have profile full too."""
+    """`count` varied runs of profile quick with their speed. The first `full` have profile full too."""
     rng = random.Random(count)
     for number in range(count):
         size, bits = _SIZES[number % len(_SIZES)], (4, 8, 5)[number // 77 % 3]
@@ -196,7 +199,7 @@ def store_runs(suite: Suite, results: Path, count: int, *, full: int = 0) -> Non
             f"{_FAMILIES[number % len(_FAMILIES)]}-{size}B-{'Q8_0' if bits == 8 else f'Q{bits}_K_M'}"
             + f"-{number // 231}" * (number >= 231),
             skill=0.2 + 0.17 * size**0.28 + rng.gauss(0, 0.04),
-            truncating=0.08 if number % 7 == 3 else 0.005,
+            truncating=0.12 if number % 7 == 3 else 0.005,
             hardware=hardware,
             date=FIRST_DAY + timedelta(days=number),
             facts={"training_cutoff": "2024-06"} if number % 2 == 0 else {},

@@ -1,12 +1,13 @@
 """The leaderboard of one profile: who is ranked, who stands apart, and what a visitor should see first."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from bench.errors import some
 from bench.options import Profile
+from bench.runs.health import unanswered_warning
 from bench.runs.ranking import item_set, rank_ranges
 from bench.runs.records import Estimate, Scores
 from bench.site import charts
@@ -14,10 +15,9 @@ from bench.site.results import Run
 from bench.site.text import counted, points
 from bench.suite.model import Suite
 
-MANY = 0.05
-"""The share of a task's replies above which truncated or missing answers mark a run."""
-NEARLY_AS_GOOD = 5
+_NEARLY_AS_GOOD = 5
 """Points."""
+_CLEARLY_FASTER = 1.1
 _CHART_ROWS = 15
 
 ChartRow = tuple[str, Estimate, str | None]
@@ -31,8 +31,8 @@ class Entry:
     scores: Scores
     reasons: list[str]
     """Why it is not ranked."""
-    flags: list[tuple[str, str]]
-    """A word, and the sentence behind it."""
+    flag: tuple[str, str] | None
+    """If many replies were truncated or had no answer: a word, and the sentences behind it."""
     rank: tuple[int, int] | None = None
 
     @property
@@ -75,6 +75,7 @@ class Board:
     profile: Profile
     ranked: list[Entry]
     apart: list[Entry]
+    smoke: bool
 
     @property
     def entries(self) -> list[Entry]:
@@ -92,7 +93,7 @@ class Board:
     def heat(self, category: str, score: float) -> int:
         """From 0 to 10, by the distance to the best ranked run. A gap within the noise must look small."""
         low, high = self._ranges[category]
-        return round(10 * (1 - (high - score) / max(high - low, 20)))
+        return round(10 * (1 - (high - score) / max(high - low, 20)) ** 2) if len(self.ranked) > 1 else 0
 
     @cached_property
     def _ranges(self) -> dict[str, tuple[float, float]]:
@@ -104,6 +105,8 @@ class Board:
 
     @cached_property
     def highlights(self) -> list[Highlight]:
+        if self.smoke:
+            return [Highlight("Smoke test", entry, "") for entry in self.apart[:3] if entry.scores.overall]
         if not self.ranked:
             return []
         best = self.ranked[0]
@@ -119,10 +122,12 @@ class Board:
         near = [
             entry
             for entry in self.ranked
-            if entry.run.hardware == best.run.hardware and entry.score >= best.score - NEARLY_AS_GOOD
+            if _timed_alike(entry, best)
+            and entry.score >= best.score - _NEARLY_AS_GOOD
+            and entry.speed >= best.speed * _CLEARLY_FASTER
         ]
-        for title, entries in ((f"Fastest within {NEARLY_AS_GOOD} points", near), ("Fastest", self.ranked)):
-            fastest = max(entries, key=lambda entry: entry.speed)
+        for title, entries in (("Nearly as good, and faster", near), ("Fastest", self.ranked)):
+            fastest = max(entries, key=lambda entry: entry.speed, default=best)
             if fastest.speed and all(fastest is not highlight.entry for highlight in found):
                 found.append(Highlight(title, fastest, _against_best(fastest, best), best))
         return found
@@ -152,27 +157,28 @@ class Board:
         return [(entry.run.name, overall, entry.page) for entry in best if (overall := entry.scores.overall)]
 
 
+def _timed_alike(a: Entry, b: Entry) -> bool:
+    ours, theirs = a.run.pace, b.run.pace
+    return bool(ours and theirs and ours.setting == theirs.setting and a.run.hardware == b.run.hardware)
+
+
 def _against_best(entry: Entry, best: Entry) -> str:
-    behind = f"{points(best.score - entry.score)} points behind the highest score"
-    ours, theirs = entry.run, best.run
-    if (
-        ours.pace
-        and theirs.pace
-        and (ours.hardware, ours.pace.setting) == (theirs.hardware, theirs.pace.setting)
-    ):
-        return f"{behind}, at {entry.speed / best.speed:.1f}× its speed."
-    return f"{behind}."
+    speed = f", at {entry.speed / best.speed:.1f}× the speed" if _timed_alike(entry, best) else ""
+    return f"{points(best.score - entry.score)} points lower{speed}."
 
 
-def _flags(suite: Suite, scores: Scores) -> Iterator[tuple[str, str]]:
-    tasks = [(spec.title or spec.name, task) for spec in suite.tasks if (task := scores.tasks.get(spec.name))]
-    for word, field, fate in (
-        ("truncated", "truncated", "were truncated"),
-        ("no answer", "no_answer", "held no answer"),
-    ):
-        shares = [(getattr(task, field) / task.n, title) for title, task in tasks if task.n]
-        if many := [f"{share:.0%} in {title}" for share, title in shares if share > MANY]:
-            yield word, f"Replies that {fate}: {', '.join(many)}."
+def _flag(suite: Suite, scores: Scores) -> tuple[str, str] | None:
+    worrying = [
+        (task, f"{spec.title or spec.name}: {warning}")
+        for spec in suite.tasks
+        if (task := scores.tasks.get(spec.name))
+        and (warning := unanswered_warning(scores.verdicts[spec.name]))
+    ]
+    if not worrying:
+        return None
+    cut_off = sum(2 * task.truncated - task.no_answer for task, _ in worrying) > 0
+    first = worrying[0][1] + f" Likewise {counted(len(worrying) - 1, 'other task')}." * (len(worrying) > 1)
+    return "truncated" if cut_off else "no answer", first
 
 
 def _reasons(suite: Suite, fingerprint: str, scores: Scores) -> list[str]:
@@ -190,7 +196,7 @@ def _reasons(suite: Suite, fingerprint: str, scores: Scores) -> list[str]:
 
 def make_board(suite: Suite, fingerprint: str, profile: Profile, runs: Sequence[Run]) -> Board:
     entries = [
-        Entry(run, scores, _reasons(suite, fingerprint, scores), list(_flags(suite, scores)))
+        Entry(run, scores, _reasons(suite, fingerprint, scores), _flag(suite, scores))
         for run in runs
         if (scores := run.scores.get(profile))
     ]
@@ -209,4 +215,4 @@ def make_board(suite: Suite, fingerprint: str, profile: Profile, runs: Sequence[
 
     for entry, rank in zip(ranked, rank_ranges([entry.scores for entry in ranked]), strict=True):
         entry.rank = rank
-    return Board(profile, ranked, [entry for entry in entries if not entry.rank])
+    return Board(profile, ranked, [entry for entry in entries if not entry.rank], not suite.ranked)

@@ -18,6 +18,7 @@ _SCATTER_WIDTHS = {"wide": 820, "narrow": 270}
 _LETTER_WIDTH = 6.8
 _LINE_HEIGHT = 15
 _MARK_RADIUS = 6
+_CROWD = 30
 
 Box = tuple[float, float, float, float]
 
@@ -40,8 +41,8 @@ class Axis:
 
 
 def linear_axis(low: float, high: float) -> Axis:
-    """Round ends and at most seven ticks."""
-    rough = (high - low or 1) / 5
+    """Round ends and at most nine ticks."""
+    rough = (high - low or 1) / 7
     power = 10.0 ** math.floor(math.log10(rough))
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
     first, last = math.floor(low / step), math.ceil(high / step)
@@ -52,9 +53,9 @@ def linear_axis(low: float, high: float) -> Axis:
 
 
 def log_axis(low: float, high: float) -> Axis:
-    low, high = low / 1.5, high * 1.5
+    low, high = low / 1.6, high * 1.6
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
-    for factors in ((1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1,)):
+    for factors in ((1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)):
         ticks = [
             tick for power in powers for factor in factors if low <= (tick := factor * 10.0**power) <= high
         ]
@@ -98,6 +99,10 @@ class Scatter:
     groups: dict[str, list[Point]]
     """By hardware, the most used first; each from fast to slow."""
 
+    @property
+    def crowded(self) -> bool:
+        return sum(map(len, self.groups.values())) > _CROWD
+
 
 def short(name: str, length: int = 30) -> str:
     """`name` cut in the middle, since its end tells the quantisation."""
@@ -116,11 +121,9 @@ def _place_labels(chart: Scatter, screen: str, width: int) -> None:
         (chart.x.at(point.speed) * width / 100, chart.y.down(point.estimate.score) * SCATTER_HEIGHT / 100)
         for point in points
     ]
-    marks = [(x - _MARK_RADIUS, y - _MARK_RADIUS, x + _MARK_RADIUS, y + _MARK_RADIUS) for x, y in centres]
-    crowded = len(points) > 24
-    taken = [mark for mark, point in zip(marks, points, strict=True) if point.best or not crowded]
+    taken = [(x - _MARK_RADIUS, y - _MARK_RADIUS, x + _MARK_RADIUS, y + _MARK_RADIUS) for x, y in centres]
     for point, (x, y) in zip(points, centres, strict=True):
-        if not point.best and (crowded or screen == "narrow"):
+        if not point.best and (chart.crowded or screen == "narrow"):
             break
         length = len(short(point.name)) * _LETTER_WIDTH
         places = [(8, -8, "start"), (11, 4, "start"), (-11, 4, "end"), (-8, -8, "end"), (8, 17, "start")]

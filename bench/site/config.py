@@ -93,13 +93,13 @@ def write_config(docs: Path) -> Path:
 
 
 def build_html(config: Path, docs: Path | None = None) -> Path:
-    """Run `mkdocs build --strict`, and return the first page of `docs`, by default that of the whole site."""
+    """Run `mkdocs build --strict`. Returns the first page of `docs`, by default that of the whole site."""
     settings = Config.read(config)
     root = settings.folder("docs_dir", "docs")
     if docs and not settings.holds(docs):
         raise InputError(
             f"The pages are written, but {config} builds {root}, not {docs}.",
-            f"Change its `docs_dir`, or publish into a new folder such as {docs / 'docs'}, which gets its own.",
+            "Change its `docs_dir`, or publish into a new place such as --docs board/docs.",
         )
     done = subprocess.run(
         [sys.executable, "-m", "mkdocs", "build", "--strict", "--config-file", str(config)],

@@ -53,8 +53,10 @@ def results_json(suite: Suite, date: str | None, runs: Sequence[Run], boards: Se
         }
         for run in runs
     ]
-    text = json.dumps({"format": 1, "suite": suite.version, "as_of": date, "runs": listed}, indent=1)
-    return text.replace("<", "\\u003c") + "\n"
+    # A line for each run keeps the file small, and its changes readable in git.
+    head = json.dumps({"format": 1, "suite": suite.version, "as_of": date}).removesuffix("}")
+    lines = ",\n".join(json.dumps(run).replace("<", "\\u003c") for run in listed)
+    return f'{head}, "runs": [\n{lines}\n]}}\n'
 
 
 def _pair(found: Estimate | TaskScore | None) -> list[float | None]:

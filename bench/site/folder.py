@@ -1,6 +1,6 @@
 """Writing pages into a folder that also holds other people's files.
 
-A manifest names each generated file with its hash. Only a file that still has that hash is replaced or removed.
+A manifest names each generated file with its hash. Only a file that still has it is replaced or removed.
 """
 
 import hashlib
@@ -47,7 +47,7 @@ def _refuse(docs: Path, foreign: list[str]) -> InputError:
     more = f", like {len(foreign) - 1} more files there" if len(foreign) > 1 else ""
     return InputError(
         f"{docs / foreign[0]} is in the way{more}: `bench publish` did not write it, or it was edited since.",
-        f"Nothing was changed. Move or delete it, or publish into a folder of its own: --docs {docs / 'benchmarks'}",
+        f"Nothing was changed. Move or delete it, or publish into a subfolder: --docs {docs / 'benchmarks'}",
     )
 
 

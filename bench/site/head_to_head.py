@@ -70,7 +70,7 @@ def _run(entry: Entry, layouts: _Layouts) -> dict[str, object]:
         "name": entry.run.name,
         "page": entry.page,
         "setting": entry.run.setting,
-        "ranked": entry.rank is not None,
+        "rank": entry.rank,
         "overall": scores.overall and scores.overall.model_dump(include={"score", "stderr"}),
         "speed": pace and {"number": pace.number, "setting": pace.setting},
         "fingerprint": scores.fingerprint,

@@ -5,12 +5,16 @@ from functools import cache
 from importlib.resources import files
 
 import jinja2
+from markupsafe import Markup
 
+from bench.calibration.page import render_page
+from bench.calibration.records import Report
 from bench.chat import Settings
 from bench.options import Profile
+from bench.runs.health import WORRYING_SHARE
 from bench.runs.scoring import overall_shares, suite_weights
 from bench.site import charts, downloads, head_to_head, run_page, text
-from bench.site.board import MANY, Board, make_board
+from bench.site.board import Board, make_board
 from bench.site.privacy import WITHHELD, Scrubber
 from bench.site.results import Run
 from bench.suite.fingerprint import fingerprint
@@ -40,15 +44,16 @@ def _environment() -> jinja2.Environment:
     environment.globals |= {
         "head_to_head": head_to_head.link,
         "public": Scrubber().text,
-        "MANY": MANY,
+        "WORRYING_SHARE": WORRYING_SHARE,
         "SCATTER_HEIGHT": charts.SCATTER_HEIGHT,
         "STYLES": charts.STYLES,
         "WITHHELD": WITHHELD,
+        "root": "",
     }
     return environment
 
 
-def render(suite: Suite, runs: Sequence[Run]) -> dict[str, str]:
+def render(suite: Suite, runs: Sequence[Run], calibration: Report | None) -> dict[str, str]:
     """The files by their path in the docs folder."""
     templates = {spec.name: make_task(spec, {}).templates() for spec in suite.tasks}
     current = fingerprint(suite, templates)
@@ -57,8 +62,8 @@ def render(suite: Suite, runs: Sequence[Run]) -> dict[str, str]:
     date = text.day(max(run.date for run in runs)) if runs else None
     suite_argument = suite.version if suite.version in shipped_suites() else "SUITE.toml"
 
-    def page(template: str, root: str = "", **values: object) -> str:
-        return _environment().get_template(template).render(suite=suite, date=date, root=root, **values)
+    def page(template: str, **values: object) -> str:
+        return _environment().get_template(template).render(suite=suite, date=date, **values)
 
     pages = {
         "index.md": page("index.md", suite_argument=suite_argument, **_overview(suite, runs, boards)),
@@ -72,7 +77,7 @@ def render(suite: Suite, runs: Sequence[Run]) -> dict[str, str]:
             shares=overall_shares(suite_weights(suite)),
             defaults=Settings(),
         ),
-        "calibration.md": page("calibration.md"),
+        "calibration.md": page("calibration.md", report=calibration and _calibration(calibration)),
         "data/results.json": downloads.results_json(suite, date, runs, boards),
         "data/results.csv": downloads.results_csv(suite, boards),
         "data/speed.csv": downloads.speed_csv(runs),
@@ -100,6 +105,10 @@ def render(suite: Suite, runs: Sequence[Run]) -> dict[str, str]:
     return pages | {
         f"assets/{asset.name}": asset.read_text("utf-8") for asset in assets if asset.name[0] != "."
     }
+
+
+def _calibration(report: Report) -> Markup:
+    return Markup(render_page(Report.model_validate(Scrubber().values(report.model_dump(mode="json")))))
 
 
 def _overview(suite: Suite, runs: Sequence[Run], boards: Sequence[Board]) -> dict[str, object]:

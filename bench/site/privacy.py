@@ -20,7 +20,9 @@ _END = r"""[^\s"'`<>|]*[^\s"'`<>|.,;:!?)\]}]"""
 _URL = re.compile(rf"\b[a-z][a-z0-9+]{{1,15}}://{_END}", re.IGNORECASE)
 _ROOT = r"(?:~[\w.-]*[/\\]|\.{1,2}[/\\]|[A-Za-z]:[/\\]|\\\\|\$\{?\w+\}?/|%\w+%\\|/(?=[\w.]))"
 # A space belongs to a path if the next word goes on with a separator, as in C:\Users\Jo Doe\models.
-_PATH = re.compile(rf"""(?<![\w/\\<.~)\]]){_ROOT}{_END}(?: (?:[\w.()-]+ )?[\w.()-]+[/\\](?![sh]\b){_END})*""")
+_PATH = re.compile(
+    rf"""(?<![\w/\\<.~)\]]){_ROOT}{_END}(?: (?:[\w.()-]+ )?[\w(][\w.()-]*[/\\](?![sh]\b){_END})*"""
+)
 _WEIGHTS_PATH = re.compile(
     r"(?<![\w/\\.-])(?:[\w.-]+[/\\])+(?=[\w.-]+\.(?:gguf|safetensors|bin)\b)", re.IGNORECASE
 )
@@ -39,7 +41,8 @@ _HOST = re.compile(
 _KEY = re.compile(
     r"""\b(?:sk-|hf_|gh[pousr]_|github_pat_|gsk_|xai-)(?=[\w-]*\d|[\w-]{24})[\w-]{4,}
       | \beyJ[\w-]{8,}\.[\w.-]+
-      | (?P<label>\bBearer\ |(?:api[_-]?key|secret|password|[_-]token)["']?\s?[=:]\s?["']?|\b(?:key|token)=|--api-key\ )
+      | (?P<label>\bBearer\ | --api-key\ | \b(?:key|token)=
+                | (?:api[_-]?key|secret|password|[_-]token)["']?\s?[=:]\s?["']?)
         [^\s"']+""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -126,6 +129,13 @@ class Scrubber:
         if self._known:
             text = self._known.sub(WITHHELD, text)
         return _HOST.sub(_public_host, text)
+
+    def values(self, value: JsonValue) -> JsonValue:
+        if isinstance(value, dict):
+            return {key: self.values(inner) for key, inner in value.items()}
+        if isinstance(value, list):
+            return [self.values(inner) for inner in value]
+        return self.text(value) if isinstance(value, str) else value
 
     def name(self, name: str) -> str:
         """A model's or file's name. If it starts like a path, all of it is one, spaces included."""

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+from bench.calibration.records import find_report
 from bench.errors import InputError
 from bench.runs.store import list_runs
 from bench.site.config import find_config, write_config
@@ -39,7 +40,7 @@ def publish(suite: Suite, *, results: Path, docs: Path) -> Published:
         _check_folders(results, config.folder("docs_dir", "docs"))
     folders = list_runs(results)
     runs = read_runs([folder for folder in folders if folder.suite == suite.version])
-    changes = write_files(docs, render(suite, runs))
+    changes = write_files(docs, render(suite, runs, find_report(results)))
 
     others = Counter(folder.suite for folder in folders if folder.suite != suite.version)
     notices = [
@@ -57,7 +58,7 @@ def _check_folders(results: Path, docs: Path) -> None:
     # MkDocs publishes every file in its folder.
     if results.resolve().is_relative_to(docs.resolve()):
         raise InputError(
-            f"The results in {results} lie inside {docs}, so the site would hold the replies and server addresses.",
+            f"{results} lies inside {docs}, so the site would hold the replies and server addresses.",
             "Give --docs a folder of its own, such as docs.",
         )
     if Path.cwd().is_relative_to(docs.resolve()):

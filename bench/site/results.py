@@ -56,7 +56,7 @@ class Run:
     def page(self) -> str:
         """Its path without a suffix. It depends on the name alone, so links outlast other runs."""
         slug = re.sub(r"[^a-z0-9._]+", "-", self.name.lower()).strip("-._")[:60]
-        plain = slug == self.name and slug not in ("index", "readme")
+        plain = slug == self.name.lower() and slug not in ("index", "readme")
         return f"runs/{slug}" if plain else f"runs/{slug or 'run'}-{digest(self.name)[:6]}"
 
     @cached_property
@@ -80,7 +80,11 @@ class Run:
 
     @property
     def setting(self) -> str:
-        return " · ".join(filter(None, (self.server.quantisation, self.hardware)))
+        """What tells runs apart, where the name does not say it."""
+        quantisation = self.server.quantisation or ""
+        return " · ".join(
+            filter(None, (quantisation * (quantisation.lower() not in self.name.lower()), self.hardware))
+        )
 
     @property
     def date(self) -> datetime:
@@ -91,7 +95,7 @@ class Run:
 def read_runs(folders: Sequence[RunFolder]) -> list[Run]:
     """The runs that have scores or a speed. A damaged file raises an error that names it."""
     runs: list[Run] = []
-    names: Counter[str] = Counter()
+    names: set[str] = set()
     verdicts = _SharedVerdicts()
     # The collector would walk millions of verdicts again and again, and they hold no cycles.
     collecting = gc.isenabled()
@@ -121,7 +125,7 @@ class _SharedVerdicts:
         return known
 
 
-def _read_run(folder: RunFolder, names: Counter[str], verdicts: _SharedVerdicts) -> Run | None:
+def _read_run(folder: RunFolder, names: set[str], verdicts: _SharedVerdicts) -> Run | None:
     info, speed = folder.read_info(), read_speed(folder.path)
     scores = {profile: found for profile in Profile if (found := folder.read_scores(profile))}
     first = next(iter(scores.values()), speed)
@@ -136,9 +140,11 @@ def _read_run(folder: RunFolder, names: Counter[str], verdicts: _SharedVerdicts)
     model = scrubber.name(first.model)
     made_from_model = folder.name == run_name(first.model, None)
     name = scrubber.name(run_name(model, None) if made_from_model else folder.name)
-    names[name] += 1
-    if names[name] > 1:
-        name = f"{name} ({names[name]})"
+    # Cleaning can make two names alike, and some file systems ignore letter case.
+    stem, number = name, 1
+    while name.lower() in names:
+        name = f"{stem} ({(number := number + 1)})"
+    names.add(name.lower())
 
     for profile, one in scores.items():
         _check(one, folder.path / f"{profile}.json", folder.suite, profile)

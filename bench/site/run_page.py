@@ -1,10 +1,12 @@
-"""What a run's page says beyond its stored scores: breakdowns, tokens, set-up and the commands to repeat it."""
+"""What a run's page says beyond its scores: breakdowns, tokens, set-up and the commands to repeat it."""
 
 import json
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
+from bench.options import Outcome
 from bench.runs.records import Estimate, ItemVerdict, RunInfo, Scores
 from bench.runs.scoring import estimate
 from bench.server.info import ServerInfo
@@ -16,6 +18,10 @@ from bench.suite.model import Suite, TaskSpec
 
 _MAX_GROUPS = 40
 """More labels than this are no breakdown."""
+_SMALL_GROUP = 100
+_RIGHT = [ItemVerdict(id=str(number), outcome=Outcome.CORRECT) for number in range(_SMALL_GROUP)]
+_WRONG = [ItemVerdict(id=str(number), outcome=Outcome.WRONG) for number in range(_SMALL_GROUP)]
+_LINE_LENGTH = 100
 _LEVELS = {"easy": 1, "medium": 2, "hard": 3}
 
 
@@ -75,7 +81,17 @@ def make_report(suite: Suite, board: Board, entry: Entry) -> Report:
 
 
 def _group(label: str, verdicts: Sequence[ItemVerdict]) -> Group:
-    return Group(label, len(verdicts), estimate(verdicts))
+    """`verdicts` hold no failed item."""
+    right = [verdict.outcome is Outcome.CORRECT for verdict in verdicts]
+    named = [verdict.cluster for verdict in verdicts if verdict.cluster]
+    common = len(right) <= _SMALL_GROUP and len(set(named)) == len(named)
+    return Group(label, len(right), _share(sum(right), len(right)) if common else estimate(verdicts))
+
+
+@cache
+def _share(right: int, items: int) -> Estimate | None:
+    """The score of independent items. Thousands of small groups have the same two counts."""
+    return estimate(_RIGHT[:right] + _WRONG[right:items])
 
 
 def _breakdowns(spec: TaskSpec, verdicts: Sequence[ItemVerdict]) -> Iterator[tuple[str, list[Group]]]:
@@ -157,14 +173,17 @@ def set_up(run: Run) -> list[tuple[str, object]]:
     ]
 
 
-def _command(*words: object, **options: object) -> str:
+def _command(*words: str, **options: object) -> str:
     """An option that is None is left out, and a list repeats its option."""
-    arguments = list(words)
+    lines = [shlex.join(["bench", *words])]
     for name, given in options.items():
         for value in given if isinstance(given, list) else [given] * (given is not None):
-            text = json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else value
-            arguments += [f"--{name.replace('_', '-')}", text]
-    return shlex.join(["bench", *map(str, arguments)])
+            text = json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else str(value)
+            option = f" --{name.replace('_', '-')} {shlex.quote(text)}"
+            if len(lines[-1] + option) > _LINE_LENGTH:
+                lines.append(" ")
+            lines[-1] += option
+    return " \\\n".join(lines)
 
 
 def _scoring_commands(suite: Suite, argument: str, info: RunInfo, scores: Scores) -> Iterator[str]:
@@ -185,6 +204,7 @@ def _scoring_commands(suite: Suite, argument: str, info: RunInfo, scores: Scores
                 task=tasks if len(tasks) < len(suite.tasks) else None,
                 limit=limit,
                 temperature=f"{settings.temperature:.15g}",
+                seed=settings.seed,
                 max_tokens=settings.max_tokens,
                 concurrency=info.concurrency,
                 extra_body=settings.extra_body or None,
@@ -192,17 +212,21 @@ def _scoring_commands(suite: Suite, argument: str, info: RunInfo, scores: Scores
             )
 
 
-def _speed_command(name: str, argument: str, timing: Measurement) -> str:
+def _speed_command(run: Run, argument: str, timing: Measurement) -> str:
     contexts = {row.context for row in timing.contexts}
     contexts |= {failure.context for failure in timing.failed if not failure.concurrency}
     return _command(
         "speed",
-        model=timing.model,
-        name=name,
+        model=run.model,
+        alias=timing.model if timing.model != run.model else None,
+        name=run.name,
         suite=argument,
         route=timing.route,
         context=sorted(contexts),
         repetitions=max((row.repetitions for row in timing.contexts), default=None),
+        concurrency=",".join(str(level.concurrency) for level in timing.load) or None,
+        max_tokens=timing.output_tokens,
+        temperature=f"{timing.temperature:.15g}",
         extra_body=timing.extra_body or None,
     )
 
@@ -213,5 +237,5 @@ def commands(suite: Suite, suite_argument: str, run: Run) -> str:
     for scores in run.scores.values():
         lines += list(_scoring_commands(suite, suite_argument, run.info, scores)) if run.info else []
     for timing in run.speed.routes.values() if run.speed else ():
-        lines.append(_speed_command(run.name, suite_argument, timing))
+        lines.append(_speed_command(run, suite_argument, timing))
     return "\n".join(dict.fromkeys(lines))

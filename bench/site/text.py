@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from markupsafe import Markup
 
@@ -14,10 +15,13 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 
 def escape(value: object) -> Markup:
-    """`value` as text, in Markdown, in HTML and in a quoted attribute alike. Every template value passes here."""
-    if isinstance(value, Markup):
-        return value
-    text = _CONTROLS.sub("\ufffd", str(value).replace("\r\n", "\n"))
+    """`value` as text in Markdown, HTML and quoted attributes alike. Every template value passes here."""
+    return value if isinstance(value, Markup) else _escaped(str(value))
+
+
+@lru_cache(maxsize=20_000)
+def _escaped(text: str) -> Markup:
+    text = _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))
     return Markup(_SPECIAL.sub(lambda match: f"&#{ord(match[0])};", text))
 
 

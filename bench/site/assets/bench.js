@@ -2,7 +2,6 @@
 (() => {
   "use strict";
 
-  const FIRST_ROWS = 25;
   const all = (selector, root = document) => [...root.querySelectorAll(selector)];
   const query = new URLSearchParams(location.search);
 
@@ -70,9 +69,8 @@
     const controls = board.querySelector(".b-controls");
     const fields = all("[name]", board);
     const tables = all("table[data-table='board']", board);
-    const more = board.querySelector("[data-more]");
+    const buttons = all("[data-more]", board);
     const field = (name) => fields.find((one) => one.name === name)?.value ?? "";
-    let expanded = false;
 
     function filter() {
       const words = field("q").toLowerCase().split(/\s+/);
@@ -84,13 +82,18 @@
           && Number(row.querySelector("[data-speed]")?.dataset.value ?? 0) >= Number(field("speed"));
       }));
       for (const row of rows) row.hidden = !matches.has(row);
-      const listed = [...tables[0].tBodies[0].rows].filter((row) => !row.hidden);
-      more.hidden = expanded || listed.length <= FIRST_ROWS;
-      more.textContent = `Show all ${listed.length} runs`;
-      if (!more.hidden) for (const row of listed.slice(FIRST_ROWS)) row.hidden = true;
+      buttons.forEach((more, index) => {
+        const listed = [...tables[index].tBodies[0].rows].filter((row) => !row.hidden);
+        const rest = listed.slice(Number(more.dataset.more));
+        for (const row of rest) row.hidden = true;
+        more.hidden = !rest.length;
+        more.textContent = `Show all ${listed.length} runs`;
+      });
 
       const pages = new Set([...matches].map((row) => row.querySelector("a").getAttribute("href")));
-      for (const link of all(".b-plot a", board)) link.toggleAttribute("data-dim", !pages.has(link.getAttribute("href")));
+      for (const mark of all(".b-plot a, .b-label", board)) {
+        mark.toggleAttribute("data-dim", !pages.has(mark.dataset.page ?? mark.getAttribute("href")));
+      }
       const count = matches.size ? `${matches.size} of ${rows.length} runs` : "No run matches";
       if (controls) controls.querySelector("output").value = matches.size < rows.length ? count : "";
     }
@@ -103,10 +106,12 @@
         filter();
       });
     }
-    more.addEventListener("click", () => {
-      expanded = true;
-      filter();
-    });
+    for (const more of buttons) {
+      more.addEventListener("click", () => {
+        more.dataset.more = Infinity;
+        filter();
+      });
+    }
     for (const table of tables) setUpSorting(table, filter);
     if (controls) controls.hidden = false;
     filter();

@@ -66,13 +66,20 @@
     return lines.map((line) => row(line, Math.max(5, ...ends.map(Math.abs))));
   }
 
+  function rankNote({ overall }, { rank: ours }, { rank: theirs }) {
+    const shareRank = ours && theirs && ours[0] <= theirs[1] && theirs[0] <= ours[1];
+    if (!(shareRank && overall?.p < 0.05)) return [];
+    return ["This holds for the two runs on their own. The leaderboard allows for testing every pair of runs, so their rank ranges overlap there."];
+  }
+
   function show() {
     const pair = [a, b].map((select) => runs().find((run) => run.name === select.value));
     const result = a.value === b.value ? { refusal: "Pick two different runs." } : window.benchCompare(data, ...pair);
     verdict.textContent = result.refusal ?? result.summary;
     cards.replaceChildren(card(pair[0], "A"), card(pair[1], "B"));
-    notes.firstChild.replaceChildren(...(result.notes ?? []).map((note) => make("li", {}, note)));
-    notes.hidden = !result.notes?.length;
+    const lines = [...rankNote(result, ...pair), ...(result.notes ?? [])];
+    notes.firstChild.replaceChildren(...lines.map((line) => make("li", {}, line)));
+    notes.hidden = !lines.length;
     table.hidden = Boolean(result.refusal);
     table.querySelector("tbody").replaceChildren(...(result.refusal ? [] : rows(result)));
   }
@@ -80,7 +87,7 @@
   function offer(wantedA, wantedB) {
     const names = runs().map((run) => run.name);
     for (const select of [a, b]) {
-      select.replaceChildren(...runs().map((run) => new Option(run.name + (run.ranked ? "" : " (not ranked)"), run.name)));
+      select.replaceChildren(...runs().map((run) => new Option(run.name + (run.rank ? "" : " (not ranked)"), run.name)));
     }
     a.value = names.includes(wantedA) ? wantedA : names.find((name) => name !== wantedB);
     b.value = names.includes(wantedB) ? wantedB : names.find((name) => name !== a.value);

@@ -3,10 +3,13 @@ site_description: How good and how fast are language models on local hardware?
 
 # The site opens from disk, and asks no other host for anything.
 use_directory_urls: false
-plugins: []
+plugins:
+  - search:
+      enabled: false # It needs a web server.
 
 theme:
   name: material
+  variant: classic # The same look in Zensical.
   font: false
   favicon: assets/bench.svg
   icon:

@@ -1,0 +1,65 @@
+"""How long `bench publish` takes with many runs, beside the MkDocs build of the same pages.
+
+python -m benchmarks.publish_scale [--runs 200] [--full 0]
+"""
+
+import argparse
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from bench.site.publishing import latest_suite
+from benchmarks.made_up_runs import store_runs
+
+
+def _measure(folder: Path, *arguments: str) -> tuple[float, float]:
+    """The seconds and the peak megabytes of a Python module."""
+    started = time.perf_counter()
+    process = subprocess.Popen(
+        [sys.executable, "-m", *arguments],
+        cwd=folder,
+        env=os.environ | {"NO_MKDOCS_2_WARNING": "1"},
+        stdout=subprocess.DEVNULL,
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise SystemExit(f"{' '.join(arguments)} failed.")
+    return time.perf_counter() - started, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--runs", type=int, default=200, help="made-up runs of profile quick, each with its speed"
+    )
+    parser.add_argument("--full", type=int, default=0, help="how many of them have profile full too")
+    parser.add_argument("--repetitions", type=int, default=3)
+    options = parser.parse_args()
+
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        store_runs(latest_suite(), folder / "results", options.runs, full=options.full)
+        takes = []
+        for _ in range(options.repetitions):
+            shutil.rmtree(folder / "docs", ignore_errors=True)
+            takes.append(_measure(folder, "bench", "publish"))
+        seconds = statistics.median(take for take, _ in takes)
+        build, _ = _measure(folder, "mkdocs", "build", "--strict", "--quiet")
+        overview = (folder / "site" / "index.html").stat().st_size
+
+    print("| Runs | With full too | `bench publish` | Peak memory | `mkdocs build` | Ratio | Overview |")
+    print("|--:|--:|--:|--:|--:|--:|--:|")
+    print(
+        f"| {options.runs} | {options.full} | {seconds:.1f} s | {max(peak for _, peak in takes):.0f} MB "
+        f"| {build:.1f} s | {seconds / build:.2f} | {overview / 1000:.0f} kB |"
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,73 @@
+site_name: Local LLM Benchmarks
+site_description: How good and how fast are language models on local hardware?
+
+# The site opens from disk, and asks no other host for anything.
+use_directory_urls: false
+plugins:
+  - search:
+      enabled: false # It needs a web server.
+
+theme:
+  name: material
+  variant: classic # The same look in Zensical.
+  font: false
+  favicon: assets/bench.svg
+  icon:
+    logo: material/podium
+  features:
+    - content.code.copy
+    - navigation.sections
+    - navigation.tabs
+    - navigation.top
+  palette:
+    - media: "(prefers-color-scheme: light)"
+      scheme: default
+      primary: black
+      accent: indigo
+      toggle:
+        icon: material/weather-night
+        name: Switch to dark
+    - media: "(prefers-color-scheme: dark)"
+      scheme: slate
+      primary: black
+      accent: indigo
+      toggle:
+        icon: material/weather-sunny
+        name: Switch to light
+
+markdown_extensions:
+  - admonition
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+
+not_in_nav: /runs/
+
+nav:
+  - Leaderboard: index.md
+  - Head to head: head-to-head.md
+  - Methodology: methodology.md
+  - Calibration: calibration.md
+  - Manual:
+      - Using it:
+          - Installing: install.md
+          - Serving a model: serving.md
+          - Running: running.md
+          - Speed: speed.md
+          - Comparing: comparing.md
+          - Publishing: publishing.md
+          - Your own tasks: own-tasks.md
+          - Python: python.md
+      - Grading:
+          - Reading answers: reading-answers.md
+          - Instruction checkers: instruction-checkers.md
+          - The code judge: code-judge.md
+          - Calibrating: calibrating.md
+      - Reference:
+          - File formats: formats.md
+          - Limits: limits.md
+          - Architecture: architecture.md
+
+extra_css:
+  - assets/bench.css

@@ -1,0 +1,302 @@
+"""The built site in a real browser, opened from disk as a clone of the branch that `gh-deploy` pushed."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+from urllib.parse import urlencode, urlsplit
+from urllib.request import url2pathname
+
+import pytest
+
+from bench.errors import InputError
+from bench.options import Outcome, Profile
+from bench.runs.comparison import compare
+from bench.runs.records import EarlyStop
+from bench.site.publishing import publish
+from bench.suite.loading import load_suite
+from benchmarks.made_up_runs import MadeUpRun
+from tests.support import unavailable
+
+pytestmark = pytest.mark.browser
+
+HOSTILE = (
+    "=1|<script>alert(1)</script><img src=x onerror=alert(2)> {{ 7*7 }} **b** [l](x) `c` \"q\" 'r' &amp;"
+)
+RANKED = ["big-70B", "middle-14B", "middle-9B", HOSTILE.replace("/", "∕"), "small-1B"]
+PAGES = ["index", "head-to-head", "methodology", "calibration", "runs/big-70b"]
+
+
+def _store_runs(suite, results):
+    scores = {}
+
+    def store(run, record, *more):
+        scores[run.name] = record
+        run.store(results, record, *more)
+
+    speeds = [(0.8, 8, "Mac"), (0.62, 60, "RTX"), (0.6, None, "RTX"), (0.45, 100, HOSTILE), (0.2, 250, "RTX")]
+    for name, (skill, speed, hardware) in zip(RANKED, speeds, strict=True):
+        facts = {"model": HOSTILE, "note": f"{HOSTILE}\n\n```\n# x"} if hardware == HOSTILE else {}
+        run = MadeUpRun(suite, name, skill, 0.3 if name == "middle-9B" else 0.01, hardware, facts=facts)
+        more = [run.timing(speed)] if speed else []
+        if name in ("big-70B", "small-1B"):
+            more.append(
+                run.scores(Profile.FULL, {task.name: run.verdicts(task, 320) for task in suite.tasks})
+            )
+        store(run, run.scores(), *more)
+
+    def partial(name, count, tasks=suite.tasks, skill=0.5, facts=None, **task_facts):
+        run = MadeUpRun(suite, name, skill, facts=facts or {})
+        verdicts = {task.name: run.verdicts(task, count)[::-1] for task in tasks}
+        if name == "failed":
+            verdicts["ifeval"][0].outcome = Outcome.FAILED
+        record = run.scores(verdicts=verdicts, **{"caveats": ["limited."]} | task_facts)
+        if name == "stopped":
+            record.stopped_early = True
+            record.early_stop = EarlyStop(
+                against="big-70B", items=360, planned=2102, difference=-30, low=-45, high=-8, p=0.004
+            )
+        store(run, record)
+
+    partial("limited", 20)
+    partial("one-item", 1)
+    partial("all-right", 6, skill=9)
+    partial("all-wrong", 6, skill=-9)
+    partial("failed", 30)
+    partial("stopped", 40)
+    partial("math-only", 250, suite.tasks[3:4])
+    partial("code-only", 50, suite.tasks[6:7])
+    partial("other-data", 5, data="other")
+    partial("other-suite", 5, facts={"fingerprint": "0"})
+    return scores
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    if not shutil.which("git"):
+        unavailable("git")
+    top = tmp_path_factory.mktemp("site")
+    work = top / "work"
+    suite = load_suite("v2b")
+    first = suite.tasks[0].model_copy(update={"title": HOSTILE, "note": HOSTILE, "departures": (HOSTILE,)})
+    suite = suite.model_copy(update={"tasks": (first, *suite.tasks[1:])})
+    scores = _store_runs(suite, work / "results")
+    publish(suite, results=work / "results", docs=work / "docs")
+
+    env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    env |= {"GIT_CONFIG_GLOBAL": os.devnull, "NO_MKDOCS_2_WARNING": "1"}
+    for command in (
+        ["git", "init", "--bare", "../remote.git"],
+        ["git", "init"],
+        ["git", "config", "user.name", "test"],
+        ["git", "config", "user.email", "test@example.invalid"],
+        ["git", "remote", "add", "origin", "../remote.git"],
+        [sys.executable, "-m", "mkdocs", "gh-deploy", "--strict"],
+        ["git", "clone", "--branch", "gh-pages", "../remote.git", "../clone"],
+    ):
+        done = subprocess.run(command, cwd=work, env=env, capture_output=True, text=True, check=False)
+        assert done.returncode == 0, done.stderr
+    return SimpleNamespace(html=top / "clone", work=work, scores=scores)
+
+
+def table(page, index=0):
+    return page.locator("section:visible table").nth(index)
+
+
+def names(page, index=0):
+    return table(page, index).locator("tbody tr:visible td[data-text] > a").all_text_contents()
+
+
+def sort_by(page, heading, index=0):
+    table(page, index).get_by_role("button", name=heading).click()
+
+
+def test_sorting_keeps_empty_cells_last_and_outlasts_a_reload(site, visit):
+    page = visit(site.html / "index.html")
+    assert names(page) == sorted(RANKED, key=lambda name: -site.scores[name].overall.score)
+    sort_by(page, "Speed")
+    assert names(page) == [RANKED[index] for index in (4, 3, 1, 0, 2)]
+    sort_by(page, "Speed")
+    page.reload()
+    assert names(page) == [RANKED[index] for index in (0, 1, 3, 4, 2)]
+    sort_by(page, "Math")
+    assert names(page) == sorted(RANKED, key=lambda name: -site.scores[name].categories["Math"].score)
+    sort_by(page, "Run")
+    assert names(page)[1:] == ["big-70B", "middle-9B", "middle-14B", "small-1B"]
+
+
+def test_filtering_reaches_tables_and_charts(site, visit):
+    page = visit(site.html / "index.html")
+    board = page.locator("section:visible")
+    assert len(names(page, 1)) == 5
+    board.get_by_role("button", name="Show all 10 runs").click()
+    assert len(names(page, 1)) == 10
+
+    board.get_by_label("Filter runs").fill("rtx MIDDLE")
+    assert (sorted(names(page)), names(page, 1)) == (["middle-14B", "middle-9B"], [])
+    assert board.locator("[data-chart='scores'] a:not([data-dim])").count() == 2
+    board.get_by_label("Least speed").select_option("50")
+    page.reload()
+    assert names(page) == ["middle-14B"]
+    board.get_by_label("Hardware").select_option("Mac")
+    assert board.locator("output").inner_text() == "No run matches"
+
+
+def test_each_profile_has_its_own_ranking(site, visit):
+    page = visit(site.html / "index.html")
+    page.get_by_role("button", name="Full").click()
+    assert names(page) == ["big-70B", "small-1B"]
+    table(page).get_by_role("link", name="small-1B").click()
+    page.wait_for_load_state()
+    assert "of 2 in profile full" in page.locator("section:visible").inner_text()
+
+
+def test_without_scripts_every_run_is_shown(site, tab):
+    with tab[0].context.browser.new_page(java_script_enabled=False, offline=True) as page:
+        page.goto((site.html / "index.html").as_uri())
+        assert page.locator("table[data-table='board'] tbody tr:visible").count() == len(site.scores) + 2
+
+
+def test_a_chart_shows_its_values_on_hover(site, visit):
+    page = visit(site.html / "index.html")
+    mark = page.locator("section:visible [data-chart='trade-offs'] a[href^='runs/big-70b'] path")
+    mark.scroll_into_view_if_needed()
+    mark.hover()
+    overall = site.scores["big-70B"].overall
+    assert page.locator(".b-tip").text_content().split("\n") == [
+        "big-70B",
+        f"{overall.score:.1f} (95% interval {overall.low:.1f} to {overall.high:.1f})",
+        "7.93 tokens/s at context 512",
+        "Mac",
+    ]
+
+
+def test_head_to_head_shows_the_pair_that_is_picked(site, visit):
+    page = visit(site.html / "head-to-head.html", "?" + urlencode({"a": "small-1B", "b": "no such run"}))
+    verdict = page.locator(".b-verdict")
+    assert verdict.inner_text() == compare(site.scores["small-1B"], site.scores["big-70B"]).summary
+
+    page.locator("select[name='b']").select_option(RANKED[3])
+    page.get_by_role("button", name="Swap").click()
+    page.reload()
+    expected = compare(site.scores[RANKED[3]], site.scores["small-1B"])
+    assert verdict.inner_text() == expected.summary
+    cells = page.locator("tr[data-level='overall'] td").all_text_contents()
+    assert cells[1] == f"+{expected.overall.difference:.1f} ±{expected.overall.stderr:.1f}"
+    assert cells[-3:] == [str(expected.overall.only_a), str(expected.overall.only_b), "2,102"]
+
+    page.locator("select[name='a']").select_option("small-1B")
+    assert verdict.inner_text() == "Pick two different runs."
+    page.get_by_label("Profile").select_option("full")
+    assert page.locator("select[name='a'] option").all_text_contents() == ["big-70B", "small-1B"]
+
+
+def test_the_browser_compares_every_pair_as_bench_compare_does(site, visit):
+    found = visit(site.html / "head-to-head.html").evaluate(
+        """() => benchVerdicts.profiles.quick.flatMap((a, _, runs) => runs.map(
+            (b) => JSON.stringify([a.name, b.name, benchCompare(benchVerdicts, a, b)])))"""
+    )
+    assert len(found) == len(site.scores) ** 2
+    for a, b, result in map(json.loads, found):
+        try:
+            expected = compare(site.scores[a], site.scores[b])
+        except InputError:
+            assert list(result) == ["refusal"], (a, b)
+            continue
+        assert (result["summary"], result["notes"]) == (expected.summary, expected.notes)
+        ours = {"overall": result["overall"], **result["categories"], **result["tasks"]}
+        theirs = {"overall": expected.overall, **expected.categories, **expected.tasks}
+        assert ours.keys() == theirs.keys()
+        for where, difference in theirs.items():
+            if difference is None:
+                assert ours[where] is None, (a, b, where)
+                continue
+            figures = {key: ours[where][key] for key in difference.model_dump()}
+            assert figures == pytest.approx(difference.model_dump(), abs=1e-9), (a, b, where)
+            assert figures["p"] == pytest.approx(difference.p, rel=1e-6, abs=1e-300), (a, b, where)
+
+
+def _check_hostile_text(visit, folder):
+    page = visit(folder / "index.html")
+    assert page.locator("section:visible .b-legend span", has_text="alert").text_content() == HOSTILE
+    table(page).get_by_role("link", name=RANKED[3]).click()
+    page.wait_for_load_state()
+    assert page.locator("h1").text_content() == RANKED[3]
+    assert page.title() == f"{RANKED[3]} - Local LLM Benchmarks"
+    assert page.locator("blockquote").text_content() == f"{HOSTILE}\n\n```\n# x"
+    assert page.locator("img").count() == 0
+    page.goto((folder / "methodology.html").as_uri())
+    assert page.locator("h3").first.text_content() == f"{HOSTILE}¶"
+    assert page.locator("img").count() == 0
+
+
+def test_markup_in_names_and_notes_stays_text(site, visit):
+    _check_hostile_text(visit, site.html)
+
+
+def test_zensical_builds_the_same_site(site, visit):
+    command = [sys.executable, "-m", "zensical", "build", "--strict"]
+    shutil.rmtree(site.work / "site")
+    done = subprocess.run(command, cwd=site.work, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    _check_hostile_text(visit, site.work / "site")
+    assert (
+        "is better than" in visit(site.work / "site" / "head-to-head.html").locator(".b-verdict").inner_text()
+    )
+
+
+_CONTRASTS = """() => {
+    const context = document.createElement("canvas").getContext("2d", { willReadFrequently: true });
+    const light = (...colours) => {
+        for (const colour of colours) { context.fillStyle = colour; context.fillRect(0, 0, 1, 1); }
+        const pixel = [...context.getImageData(0, 0, 1, 1).data];
+        const [r, g, b] = pixel.map((value) => ((value / 255 + 0.055) / 1.055) ** 2.4);
+        return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+    };
+    const ground = getComputedStyle(document.body).backgroundColor;
+    const contrast = (selector, property) => {
+        const colours = [...document.querySelectorAll(selector)].map((e) => getComputedStyle(e)[property]);
+        const ratios = [...new Set(colours)].map((colour) => light(ground, colour) / light(ground));
+        return Math.min(21, ...ratios.map((ratio) => Math.max(ratio, 1 / ratio)));
+    };
+    return {
+        dark: light(ground) < 0.5,
+        text: Math.min(contrast(".b-plot text", "fill"), contrast("h1, .b-note, td small, .b-footer", "color")),
+        marks: Math.min(contrast(".b-mark", "stroke"), contrast(".b-dot", "fill")),
+    };
+}"""
+
+_CUT_OFF_LABELS = """() => [...document.querySelectorAll(".b-plot text")].filter((text) => {
+    const [inner, outer] = [text, text.closest(".b-chart")].map((element) => element.getBoundingClientRect());
+    return inner.width && (inner.left < outer.left || inner.right > outer.right);
+}).map((text) => text.textContent)"""
+
+
+_LINKS = """() => [...document.querySelectorAll("a[href]")].map(
+    (link) => new URL(link.getAttribute("href"), location).href)"""
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_a_page_fits_a_phone_is_readable_in_both_themes_and_has_no_dead_link(site, visit, name):
+    page = visit(site.html / f"{name}.html")
+    themes = []
+    for width in (1280, 375):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert page.evaluate(_CUT_OFF_LABELS) == []
+        contrasts = page.evaluate(_CONTRASTS)
+        assert contrasts["text"] >= 4.5
+        assert contrasts["marks"] >= 3
+        themes.append(contrasts["dark"])
+        page.locator("[data-md-component='palette'] label:visible").click()
+    assert sorted(themes) == [False, True]
+    paths = {url2pathname(urlsplit(link).path) for link in page.evaluate(_LINKS) if link.startswith("file:")}
+    assert [path for path in paths if not Path(path).is_file()] == []
+
+
+def test_a_phone_shows_score_and_speed_without_scrolling_sideways(site, visit):
+    box = table(visit(site.html / "index.html", width=375)).locator("[data-speed]").first.bounding_box()
+    assert box["x"] + box["width"] <= 375

@@ -1,0 +1,244 @@
+"""What the pages and downloads say."""
+
+import csv
+import html
+import io
+import json
+import re
+import subprocess
+from datetime import datetime, timedelta, timezone
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown import markdown
+
+from bench.chat import Settings
+from bench.options import Outcome, Profile, Route
+from bench.runs.records import Estimate, ItemVerdict
+from bench.site import charts
+from bench.site.text import escape
+from bench.suite.loading import load_suite
+from bench.tasks.registry import make_task
+from benchmarks.made_up_runs import MadeUpRun
+
+
+def words(page):
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", page)).split())
+
+
+def store(project, name, right, *, speed=None, profile=Profile.QUICK, hardware="card", **facts):
+    """A run that gets the first `right` of 100 items right in every task."""
+    run = MadeUpRun(project.suite, name, hardware=hardware)
+    rows = [
+        ItemVerdict(id=str(n), outcome=Outcome.CORRECT if n < right else Outcome.WRONG) for n in range(100)
+    ]
+    scores = run.scores(profile, {task.name: rows for task in project.suite.tasks}, **facts)
+    run.store(project.results, scores, *([run.timing(speed)] if speed else []))
+
+
+def ranks(project, profile="quick"):
+    return {
+        name: run["profiles"][profile]["rank"]
+        for name, run in project.listed().items()
+        if profile in run["profiles"]
+    }
+
+
+def test_ranks_are_ranges_and_profiles_never_mix(project):
+    for name, right in (("a", 80), ("b", 79), ("c", 40)):
+        store(project, name, right)
+    store(project, "d", 99, profile=Profile.FULL)
+    assert ranks(project) == {"a": [1, 2], "b": [1, 2], "c": [3, 3]}
+    assert ranks(project, "full") == {"d": [1, 1]}
+
+
+def test_runs_that_are_not_comparable_stand_apart_with_the_reason(project):
+    store(project, "a", 50)
+    store(project, "b", 20)
+    store(project, "limited", 99, caveats=["only the first 100 items."])
+    store(project, "other-items", 99, data="other")
+    old = MadeUpRun(project.suite, "old", facts={"fingerprint": "0"})
+    old.store(project.results, old.scores())
+    half = MadeUpRun(project.suite, "half")
+    half.store(project.results, half.scores(verdicts={"sums": half.verdicts(project.suite.tasks[1], 9)}))
+
+    listed = {name: run["profiles"]["quick"] for name, run in project.listed().items()}
+    assert {name: run["not_ranked_because"] for name, run in listed.items() if not run["rank"]} == {
+        "limited": ["capitals, sums: only the first 100 items."],
+        "other-items": ["It answered other items than the ranked runs."],
+        "old": ["The suite's tasks, prompts or weights have changed since this run."],
+        "half": ["Incomplete: no score for Capitals."],
+    }
+    files = project.files()
+    assert "Highest score a 50.0" in words(files["index.md"])
+    row = next(row for row in csv.DictReader(io.StringIO(files["data/results.csv"])) if row["name"] == "half")
+    assert (row["overall"], row["Facts"], row["rank_best"]) == ("", "", "")
+    assert float(row["Math"]) == pytest.approx(listed["half"]["categories"]["Math"]["score"], abs=1e-4)
+
+
+def test_the_cards_say_what_is_best_how_sure_that_is_and_what_is_fast(project):
+    store(project, "big", 80, speed=10)
+    store(project, "near", 79, speed=30)
+    store(project, "elsewhere", 78, speed=50, hardware="other card")
+    store(project, "tiny", 30, speed=200)
+    overview = words(project.publish()["index.md"])
+    assert "Highest score big 80.0 ±2.8 9.92 tokens/s Too close to call against 2 other runs." in overview
+    assert "and faster near 79.0 ±2.9 29.7 tokens/s 1.0 points lower, at 3.0× the speed." in overview
+    assert "Fastest tiny 30.0" in overview
+
+
+def test_a_smoke_suite_has_scores_and_no_ranks(project):
+    project.suite = load_suite("smoke")
+    store(project, "a", 80)
+    store(project, "b", 20)
+    assert ranks(project) == {"a": None, "b": None}
+    files = project.files()
+    for page in ("index.md", "runs/a.md"):
+        assert "This is a smoke test." in files[page]
+        assert "80.0" in words(files[page])
+        assert "Rank" not in words(files[page])
+
+
+def test_many_truncated_replies_mark_a_run(project):
+    for name, share in (("fine", 0.01), ("cut", 0.3)):
+        run = MadeUpRun(project.suite, name, truncating=share, hardware=None)
+        run.store(project.results, run.scores())
+    assert re.findall(r"(\w+) \S+ ⚠ truncated", words(project.publish()["index.md"])) == ["cut"]
+
+
+def test_a_speed_alone_is_published_and_gives_the_date(project):
+    store(project, "scored", 50)
+    late = datetime(2026, 7, 1, 23, 30, tzinfo=timezone(timedelta(hours=-2)))
+    run = MadeUpRun(project.suite, "timed", date=late)
+    run.store(project.results, run.timing(40, Route.HUB))
+    files = project.publish()
+    assert "Speed only" in files["index.md"]
+    assert "through an AI hub or other proxy" in files["runs/timed.md"]
+    footer = "As of 2026-07-02 · scores 0–100 · built with bench publish"
+    assert all(words(text).endswith(footer) for name, text in files.items() if name.endswith(".md"))
+    assert [row["context"] for row in csv.DictReader(io.StringIO(files["data/speed.csv"]))][:2] == [
+        "512",
+        "2048",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("cutoff", "expected"),
+    [
+        ("2024-06", "Up to and including 2024-06 75.0 30–95 4 After 2024-06 0.0 0–66 2"),
+        ("2025-12", "Up to and including 2025-12 50.0 19–81 6 After 2025-12 0 "),
+        (None, "cutoff not published, so"),
+    ],
+)
+def test_dated_problems_are_split_at_the_training_cutoff(project, cutoff, expected):
+    months = ["2023-05", "2024-06", "2024-06", "2023-12", "2024-07", "2025-01"]
+    rows = [
+        ItemVerdict(
+            id=str(n),
+            outcome=Outcome.CORRECT if n < 3 else Outcome.WRONG,
+            groups={"month": month, "difficulty": ("hard", "easy")[n % 2]},
+        )
+        for n, month in enumerate(months)
+    ]
+    run = MadeUpRun(project.suite, "run", facts={"training_cutoff": cutoff})
+    run.store(project.results, run.scores(verdicts={"sums": rows}))
+    page = words(project.publish()["runs/run.md"])
+    assert expected in page
+    assert "easy 33.3 6–79 3 hard 66.7 21–94 3" in page
+
+
+def test_a_breakdown_allows_for_items_that_belong_together(project):
+    rows = [
+        ItemVerdict(
+            id=f"{kind}{n}",
+            outcome=Outcome.CORRECT if n < 10 else Outcome.WRONG,
+            cluster=f"story{n // 5}" if kind == "stories" else None,
+            groups={"subject": kind},
+        )
+        for kind in ("single", "stories")
+        for n in range(20)
+    ]
+    run = MadeUpRun(project.suite, "run")
+    run.store(project.results, run.scores(verdicts={"sums": rows}))
+    assert "single 50.0 30–70 20 stories 50.0 15–85 20" in words(project.publish()["runs/run.md"])
+
+
+def test_the_repeating_commands_survive_a_shell_and_use_real_options(project):
+    from typer.main import get_command
+
+    from bench.cli import app
+
+    model = 'it\'s $(a) `b`; "c" *'
+    settings = Settings(temperature=0.6, seed=7, max_tokens=900, extra_body={"top_k": 20})
+    run = MadeUpRun(project.suite, "my run", facts={"model": model, "settings": settings})
+    scores = run.scores(verdicts={"sums": run.verdicts(project.suite.tasks[1], 5)}, limit=5)
+    run.store(project.results, scores, run.timing(9, Route.HUB, model="alias"))
+    page = next(text for name, text in project.publish().items() if name.startswith("runs/"))
+    lines = html.unescape(re.search(r"<pre><code>(.*?)</code>", page)[1])
+    script = f"bench() {{ printf '%s\\037' \"$@\"; echo; }}\n{lines}"
+    printed = subprocess.run(["sh", "-c", script], capture_output=True, text=True, check=True).stdout
+
+    given = {}
+    for name, *arguments, _ in (line.split("\x1f") for line in printed.strip("\n").split("\n")):
+        given[name] = get_command(app).commands[name].make_context(name, arguments).params
+    expected = {
+        "model": model,
+        "name": "my run",
+        "limit": 5,
+        "temperature": 0.6,
+        "seed": 7,
+        "max_tokens": 900,
+    }
+    assert {key: given["run"][key] for key in expected} == expected
+    assert (list(given["run"]["task"]), json.loads(given["run"]["extra_body"])) == (["sums"], {"top_k": 20})
+    assert [given["speed"][key] for key in ("model", "alias", "route")] == [model, "alias", "hub"]
+
+
+def test_a_formula_stays_text_in_the_csv_files(project):
+    store(project, "=1+1", 50, speed=5, hardware="@SUM(A1)")
+    files = project.publish()
+    for name in ("data/results.csv", "data/speed.csv"):
+        row = next(csv.DictReader(io.StringIO(files[name])))
+        assert (row["name"], row["hardware"]) == ("'=1+1", "'@SUM(A1)")
+
+
+def test_the_methodology_holds_the_suites_own_words_and_exact_prompts(project):
+    project.suite = suite = load_suite("v2b")
+    page = html.unescape(project.publish()["methodology.md"])
+    facts = [
+        fact for source in suite.sources.values() for fact in (source.licence, source.credit, source.revision)
+    ]
+    for task in suite.tasks:
+        facts += [task.metric, task.note, *task.departures, *make_task(task, {}).templates().values()]
+    assert [fact for fact in facts if fact not in page] == []
+
+
+@given(st.text(alphabet="a <>&\"'`*_[](){}|\\#~$!\n=-:/", min_size=1, max_size=30))
+def test_any_text_stays_text_through_markdown(text):
+    for source in ("x{}x", "<div>x{}x</div>"):
+        built = markdown(source.format(escape(text)), extensions=["extra"])
+        assert html.unescape(re.fullmatch(r"<\w+>([^<>]*)</\w+>", built)[1]) == f"x{text}x"
+
+
+@given(st.lists(st.floats(1e-4, 1e6), min_size=2, max_size=2).map(sorted))
+def test_an_axis_holds_its_values_and_a_readable_number_of_ticks(ends):
+    for axis in (charts.linear_axis(0, ends[1]), charts.log_axis(*ends)):
+        assert all(0 <= axis.at(value) <= 100 for value in (*ends, *axis.ticks))
+        assert 2 <= len(axis.ticks) <= 11
+
+
+def test_the_best_trade_offs_are_found_for_each_hardware():
+    runs = {
+        "slow": (80, 5, "x"),
+        "fast": (60, 50, "x"),
+        "beaten": (60, 20, "x"),
+        "twin": (60, 50, "x"),
+        "alone": (10, 1, "y"),
+    }
+    points = [
+        charts.Point(name, "", Estimate(score=score, stderr=None, low=None, high=None), speed, hardware, "")
+        for name, (score, speed, hardware) in runs.items()
+    ]
+    charts.scatter(points)
+    assert [point.name for point in points if not point.best] == ["beaten"]
