@@ -5,14 +5,14 @@ from typing import Annotated
 
 import typer
 
-from bench.cli import options
 from bench.cli.output import console, notice, plain
 from bench.cli.progress import Meter
 
 _SUITE = "smoke"
 # Short enough for two cores, and long enough for a chart of speed by context.
 _RUN = ("--max-tokens", "160")
-_SPEED = ("--context", "256", "--context", "1024", "--repetitions", "3", "--max-tokens", "48")
+_SPEED = ("--context", "128", "--context", "512", "--max-tokens", "32")
+_REPETITIONS = 3
 
 
 def command(
@@ -24,7 +24,10 @@ def command(
         Path | None,
         typer.Option(metavar="FILE", exists=True, dir_okay=False, help="A model of your own to serve."),
     ] = None,
-    limit: options.Limit = None,
+    limit: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="At most N items of each task, and N speed samples."),
+    ] = None,
 ) -> None:
     """Serve a small model with llama.cpp, score it, time it and build its site.
 
@@ -52,7 +55,9 @@ def command(
     with serving(server, model, folder / "llama.log") as base_url:
         served = ("--model", model.stem, "--base-url", base_url, *stored)
         _step(context, "run", *served, *_RUN, *(("--limit", str(limit)) if limit else ()))
-        _step(context, "speed", *served, *_SPEED)
+        _step(
+            context, "speed", *served, *_SPEED, "--repetitions", str(min(limit or _REPETITIONS, _REPETITIONS))
+        )
     notice("Stopped llama.cpp.")
     _step(context, "publish", *stored, "--docs", str(folder / "docs"), "--build")
     notice("\nNext, with a server of your own: `make quick MODEL=...`, or `bench run --model ...`.")

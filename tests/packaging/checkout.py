@@ -20,11 +20,15 @@ def copy_checkout(target):
     return target
 
 
-def run_make(checkout, *words, status=0, env=None, **options):
+def start_make(checkout, *words, env=None, **options):
     outside = {name: value for name, value in os.environ.items() if name not in _INHERITED}
-    done = subprocess.run(
-        ["make", *words], cwd=checkout, env=outside | (env or {}), capture_output=True, text=True, **options
-    )
-    assert "Traceback" not in done.stderr, done.stderr
-    assert done.returncode == status, done.stdout + done.stderr
-    return done
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen(["make", *words], cwd=checkout, env=outside | (env or {}), **pipes, **options)
+
+
+def run_make(checkout, *words, status=0, **options):
+    process = start_make(checkout, *words, **options)
+    output, errors = process.communicate()
+    assert "Traceback" not in errors, errors
+    assert process.returncode == status, output + errors
+    return subprocess.CompletedProcess(words, status, output, errors)
