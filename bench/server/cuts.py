@@ -17,6 +17,8 @@ from bench.server.software import LITELLM, LLAMA_CPP, OLLAMA, SGLANG, VLLM
 
 _REFUSERS = (LLAMA_CPP, SGLANG, VLLM)
 _SMALLEST_CEILING = 200
+_KEPT_TOKENS = 16
+"""How far a ceiling can lie from the context, or its half, for the opening tokens that a cut keeps."""
 _FILLER = ("one", "day", "the", "old", "man", "went", "to", "town", "and", "back")
 
 
@@ -44,7 +46,7 @@ class Cuts:
             return False
         async with self._testing:
             try:
-                return await self._test(messages, read)
+                return await self._test(messages, read, context)
             except RejectedError:
                 self._refuses = True
             except BrokenReplyError:
@@ -57,19 +59,20 @@ class Cuts:
             self._highest, self._highest_prompt = read, messages
         if self._refuses or self._counts_are_real is False:
             return False
-        if info.context_size and estimate_tokens(messages) * 1.5 < info.context_size:
-            return False
         if read < _SMALLEST_CEILING:  # too few for a ceiling, but Ollama also drops whole messages
             return len(messages) > 1 and _is_too_few(read, messages)
         if read == self._ceiling or _is_too_few(read, messages):
             return True
+        if context := info.context_size:
+            return any(abs(read - ceiling) <= _KEPT_TOKENS for ceiling in (context, context // 2))
         is_round = read % 1024 <= 4 or 0 <= read - 512 <= 4
         is_highest = read == self._highest and read > self._fits
         if info.software in (LITELLM, OLLAMA) or draft.fingerprint == OLLAMA_FINGERPRINT:
-            return is_round or (is_highest and (recurs or self._ceiling is None))
+            is_low = read < 0.7 * estimate_tokens(messages)
+            return is_round or is_low or (is_highest and (recurs or self._ceiling is None))
         return is_highest and (is_round or recurs)
 
-    async def _test(self, messages: Sequence[Message], read: int) -> bool:
+    async def _test(self, messages: Sequence[Message], read: int, context: int | None) -> bool:
         if self._counts_are_real is None:
             self._counts_are_real = await self._count("Hello.") not in (None, read)
         if not self._counts_are_real or self._refuses:
@@ -84,7 +87,9 @@ class Cuts:
                 self._ceiling = counted
             else:
                 self._fits = counted or words
-        return read == self._ceiling
+        # A ceiling at half the context is also the true count of a prompt that just has that length.
+        is_half = self._highest > read or self._fits > read or (context or 0) > read + _KEPT_TOKENS
+        return read == self._ceiling and not (is_half and estimate_tokens(messages) < 1.15 * read)
 
 
 def _is_too_few(read: int, messages: Sequence[Message]) -> bool:

@@ -165,6 +165,7 @@ def _read_error(payload: Json) -> tuple[str, str]:
     texts = (error.get("message"), error.get("error"), error.get("detail"), "; ".join(fields))
     message = next((text for text in texts if isinstance(text, str) and text), "")
     details = " ".join(text for key in ("type", "code", "param") if isinstance(text := error.get(key), str))
+    message = re.split(r"\n+(?:LiteLLM: |model=)", message, maxsplit=1)[0]  # its notes on fallbacks
     return (message or details)[:_READ_CHARACTERS], details[:_READ_CHARACTERS]
 
 

@@ -107,6 +107,14 @@ def test_cut_to_an_odd_size_is_found_at_once_behind_litellm(server):
     assert len(server.asked) <= len(LENGTHS) + 8
 
 
+@pytest.mark.parametrize("context", [None, 2048])
+def test_prompt_that_just_has_the_length_of_a_half_cut_is_not_cut(server, context):
+    server.routes["/v1/models"] = Answer({"data": [{"id": "m", "max_model_len": context}]})
+    # A word is two tokens here, so the count of words gives no cut away.
+    lengths = [900, 1300, 513, 1300]
+    assert cut_prompts(server, lambda n: 2 * n if n <= 1024 else 1026, lengths, litellm=True) == [1300, 1300]
+
+
 def test_ordinary_counts_cost_no_extra_request(server):
     lengths = [20, 300, 900, 250, 5000, 5000, 1024]
     assert cut_prompts(server, lambda words: words, lengths) == []

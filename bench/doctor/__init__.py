@@ -1,0 +1,1 @@
+"""Checks, in under a minute, of what would spoil a night's run."""

@@ -1,0 +1,31 @@
+"""What a check reports."""
+
+from enum import StrEnum
+from typing import NamedTuple, Self
+
+from bench.errors import BenchError
+
+
+class Status(StrEnum):
+    OK = "ok"
+    WARNING = "warning"
+    """A run would work, but cost or lose more than it need."""
+    FAILED = "failed"
+    """A run would stop, or leave a task without a true score."""
+    SKIPPED = "skipped"
+
+
+class Finding(NamedTuple):
+    check: str
+    status: Status
+    text: str
+    remedy: str = ""
+
+    @classmethod
+    def of_error(cls, check: str, error: BenchError | OSError) -> Self:
+        if isinstance(error, BenchError):
+            return cls(check, Status.FAILED, error.cause, error.remedy)
+        where = f" ({error.filename})" if error.filename else ""
+        return cls(
+            check, Status.FAILED, f"{error.strerror or error}{where}.", "Check the path and its permissions."
+        )
