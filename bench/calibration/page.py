@@ -86,7 +86,7 @@ def _blocks(report: Report) -> Iterator[str]:
         f"{_text(report.environment.bench)} and suite {_text(report.suite)}, on {_text(report.processor)}."
     )
     undecided = [
-        f"A sandbox or grader failed on these of {part.name}, which are left out: {', '.join(part.undecided)}."
+        f"Left out of {part.name}, because a sandbox or grader failed: {', '.join(part.undecided)}."
         for part in report.comparisons
         if part.undecided
     ]
@@ -131,8 +131,9 @@ def _code(parts: Sequence[CodeComparison], evaluator: Evaluator, sandbox: str) -
         yield from _evidence(parts)
     yield "### Time and memory"
     yield (
-        "The judges took short turns, with one solution running at a time. Our time includes the way into the sandbox and "
-        "back; the official one is taken inside its sandbox. The peak is that of a solution's process."
+        "The judges took short turns, with one solution running at a time. Our time includes the way into "
+        "the sandbox and back; the official one is taken inside its sandbox. The peak is that of a "
+        "solution's process."
     )
     yield _table(("Solutions", *COST_HEADER), ([_text(part.name), *cost_cells(part)] for part in parts))
     yield "### What the quirks cost"
