@@ -41,9 +41,9 @@ class Address:
         """Whether the server is on this machine's loopback."""
         return is_loopback(urlsplit(self.url).hostname or "")
 
-    def redact(self, text: str) -> str:
-        """`text` without this address's credentials."""
-        for secret in sorted(self.secrets, key=len, reverse=True):
+    def redact(self, text: str, *, shortest: int = 1) -> str:
+        """`text` without this address's credentials, of those that have at least `shortest` characters."""
+        for secret in sorted((s for s in self.secrets if len(s) >= shortest), key=len, reverse=True):
             # A placeholder key such as "x" must not eat the letters of other words.
             edge = r"\b" if len(secret) < 8 and secret.isalnum() else ""
             text = re.sub(f"{edge}{re.escape(secret)}{edge}", "***", text)

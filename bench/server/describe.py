@@ -13,11 +13,13 @@ from bench.server.errors import UnauthorisedError, UnavailableError
 from bench.server.faults import Complaint, complaint_of_response, quote
 from bench.server.info import ServerInfo
 from bench.server.software import LITELLM, LITELLM_ALIVE, LLAMA_CPP, LM_STUDIO, OLLAMA, SGLANG, VLLM, remedies
-from bench.server.wire import Json, as_count, as_object, as_objects, as_text, decode
+from bench.server.wire import Json, as_count, as_object, as_objects, as_text, decode, well_formed
 
 _LIST_S = 20.0
 _DETAIL_S = 5.0
 _LOAD_S = 600.0
+_SHORTEST_KEY = 12
+_LONGEST_NAME = 1000
 _OWNERS = {"llamacpp": LLAMA_CPP, "vllm": VLLM, "sglang": SGLANG, "library": OLLAMA}
 _PROXIES = re.compile("apache|caddy|cloudflare|envoy|haproxy|nginx|openresty|traefik", re.IGNORECASE)
 _QUANTISATION = re.compile(
@@ -108,7 +110,12 @@ async def list_models(connections: Connections) -> list[str]:
 
 
 def _names(connections: Connections, entries: list[Json]) -> list[str]:
-    return [quote(entry["id"], connections.address) for entry in entries]
+    return [_name(connections, entry["id"]) for entry in entries]
+
+
+def _name(connections: Connections, text: str) -> str:
+    """A name, fit to store. A placeholder key such as "ollama" can be a part of one, and stays."""
+    return well_formed(connections.address.redact(text, shortest=_SHORTEST_KEY))[:_LONGEST_NAME]
 
 
 async def describe(connections: Connections, model: str) -> ServerInfo:
@@ -127,7 +134,7 @@ async def describe(connections: Connections, model: str) -> ServerInfo:
         )
     reader = _READERS.get(software or "", _read_entry)
     info = await reader(connections, entry)
-    facts = {name: quote(fact, connections.address) for name, fact in info if isinstance(fact, str)}
+    facts = {name: _name(connections, fact) for name, fact in info if isinstance(fact, str)}
     proxy = software == LITELLM or entry.get("owned_by") == "llama-swap" or _is_proxied(page)
     return info.model_copy(update=facts | {"software": software, "proxy": proxy})
 

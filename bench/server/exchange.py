@@ -115,24 +115,31 @@ class _Reader:
         """Whether to read on."""
         for chunk in chunks:
             self._take(chunk)
-            if chunk.finish_reason and not self._ending.finish_reason:
-                self._ending.finish_reason = chunk.finish_reason
-                self._watch.end_within(_USAGE_WAIT_S)
             if chunk.content or chunk.reasoning:
-                self._watch.text_at = chunk.arrived_at
-                self._ending.has_text = True
-                self.whole = chunk.whole
-                self.chunks += 1
-                self._characters += len(chunk.content) + len(chunk.reasoning)
-                if not chunk.finish_reason and self._is_endless():
+                self._count(chunk)
+                if self._is_endless():
                     self._ending.finish_reason = "length"
                     self._take(Chunk(chunk.sent_at, chunk.arrived_at, finish_reason="length"))
                     return False
+            # The first reason stands: a proxy can add a "stop" of its own.
+            if chunk.finish_reason and not self._ending.finish_reason:
+                self._ending.finish_reason = chunk.finish_reason
+                self._watch.end_within(_USAGE_WAIT_S)
         return True
+
+    def _count(self, chunk: Chunk) -> None:
+        self._watch.text_at = chunk.arrived_at
+        self._ending.has_text = True
+        self.whole = chunk.whole
+        self.chunks += 1
+        self._characters += len(chunk.content) + len(chunk.reasoning)
+        if self._ending.finish_reason:  # So that was not the end.
+            self._ending.finish_reason = None
+            self._watch.end_within(None)
 
     def _is_endless(self) -> bool:
         """Whether the server ignores the token limit. A chunk can hold less than a token, or many."""
         most, chunks = self._most_tokens, self.chunks - _SPARE_CHUNKS
         if chunks > most:
             return self._characters > 4 * most or chunks > 4 * most
-        return self._characters > 2**20 + 64 * most
+        return self.chunks > 1 and self._characters > 2**20 + 64 * most

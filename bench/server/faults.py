@@ -43,6 +43,7 @@ _LOADING = _words("loading model", r"model is (still |currently )?loading", "ser
 _BACKEND_DOWN = _words("connection error", "connection refused", "cannot connect", "no deployments available")
 _BAD_KEY = _words("no_db_connection", "authentication_?error", r"(invalid|incorrect)[ _]api[ _]key")
 _NO_MODEL = _words("invalid model name", "no models? (is |are )?loaded", "model_not_found")
+_NO_MEMORY = _words("out of memory", "more system memory", "(failed|unable) to allocate")
 _LOOP = _words("repeating the same chunk", "repeat limit")
 
 
@@ -83,7 +84,7 @@ class Complaint:
     @property
     def is_overflow(self) -> bool:
         """The prompt, or the prompt with the output asked for, does not fit."""
-        passing = self.status in (401, 403, 429) or self.is_crowded
+        passing = self.status in (401, 403, 429) or self.is_crowded or self._says(_NO_MEMORY)
         return not passing and (self.status == 413 or self._says(_OVERFLOW))
 
     @property

@@ -14,6 +14,7 @@ DEFAULT_SILENCE_S = 300.0
 
 _TOKENS_PER_SILENCE = 3000
 """With the default, a prompt may be read at 10 tokens/s."""
+_LAST_LOOK_S = 0.05
 _KEEP_ALIVE_SILENCES = 10
 """A proxy can go on sending keep-alives for a dead backend, so they do not count for ever."""
 
@@ -31,9 +32,9 @@ class Watch:
     excused_at: float = 0.0
     timer: asyncio.Handle | None = None
 
-    def end_within(self, seconds: float) -> None:
+    def end_within(self, seconds: float | None) -> None:
         if not self.timeout.expired():
-            self.timeout.reschedule(asyncio.get_running_loop().time() + seconds)
+            self.timeout.reschedule(None if seconds is None else asyncio.get_running_loop().time() + seconds)
 
 
 class Patience:
@@ -61,7 +62,7 @@ class Patience:
         if other.text_at > watch.excused_at and other.sent_at <= watch.sent_at + self.silence_s:
             watch.excused_at = other.text_at
 
-    def _check(self, watch: Watch) -> None:
+    def _check(self, watch: Watch, last_look: bool = False) -> None:
         for other in self._watches:
             self._excuse(watch, other)
         # Reading one request's prompt stalls the others too.
@@ -71,5 +72,7 @@ class Patience:
         deadline = min(max(since, watch.bytes_at) + allowed_s, since + _KEEP_ALIVE_SILENCES * allowed_s)
         if (left_s := deadline - time.perf_counter()) > 0:
             watch.timer = asyncio.get_running_loop().call_later(left_s, self._check, watch)
+        elif not last_look:  # If this process was stopped for a while, text can lie unread.
+            watch.timer = asyncio.get_running_loop().call_later(_LAST_LOOK_S, self._check, watch, True)
         else:
             watch.end_within(0)

@@ -92,6 +92,12 @@ def test_reverse_proxy_is_noticed(server):
     assert describe(server.url).proxy
 
 
+def test_placeholder_key_leaves_names_alone_but_a_real_one_is_never_stored(server):
+    server.routes["/v1/models"] = listing(owned_by="vllm", root="local-sk-0123456789abcdef")
+    assert describe(server.url, key="local").model_file == "local-sk-0123456789abcdef"
+    assert describe(server.url, key="sk-0123456789abcdef").model_file == "local-***"
+
+
 def test_wildcard_route_of_a_proxy(server):
     server.routes["/v1/models"] = listing(id="local/*")
     assert describe(server.url, "local/qwen") == ServerInfo()

@@ -85,6 +85,10 @@ def test_request_that_later_ones_overtake_is_lost(given_up_at):
     assert given_up_at({"hangs": True}, {"text": [100]}, later) == [400, None, None]
 
 
+def test_text_that_lies_unread_when_the_time_is_up_counts(given_up_at):
+    assert given_up_at({"text": [100, 400.01, 500]}) == [None]
+
+
 def test_keep_alives_count_but_not_for_ever(given_up_at):
     assert given_up_at({"noise": range(100, 2000, 100), "text": [2000]}) == [None]
     assert given_up_at({"noise": HOUR}) == [3000]
