@@ -16,7 +16,6 @@ _MAX_BODY, _MAX_BRACKETS = 100_000, 100
 _OWN_FIELDS = {
     "model": "Use --model.",
     "temperature": "Use --temperature.",
-    "seed": "Use --seed.",
     **dict.fromkeys(("max_tokens", "max_completion_tokens"), "Use --max-tokens."),
     **dict.fromkeys(
         ("messages", "stream", "n"), "Leave it out: each request streams one reply to one prompt."

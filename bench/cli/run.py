@@ -11,6 +11,7 @@ from bench.cli import options
 from bench.cli.output import notice, print_error, say
 from bench.cli.progress import Meter
 from bench.cli.scores_view import report
+from bench.errors import InputError
 from bench.options import Profile
 
 if TYPE_CHECKING:
@@ -84,6 +85,8 @@ def command(
 
     chosen = load_suite(suite)
     body = options.parse_extra_body(extra_body)
+    if "seed" in body:
+        raise InputError("--extra-body cannot set `seed`.", "Use --seed.")
     plan = Plan(
         folder=RunFolder(results, chosen.version, run_name(model, name)),
         model=model,

@@ -19,7 +19,7 @@ from bench.runs.plan import Labels
 from bench.runs.records import RunInfo, Scores
 from bench.runs.regrading import grade_and_save
 from bench.runs.replies import Origin, StoredReply
-from bench.runs.resuming import new_info, note_labels, note_tasks, require_same_fingerprint, stored_info
+from bench.runs.resuming import new_info, note_labels, note_tasks, require_same_as_timed, require_same_fingerprint, stored_info
 from bench.runs.store import RunFolder
 from bench.suite.model import Suite, TaskSpec
 
@@ -42,6 +42,7 @@ def import_replies(
     with folder.lock():
         info = stored_info(folder) or new_info(folder, model or folder.name, suite)
         require_same_fingerprint(info, suite)
+        require_same_as_timed(folder, info.model)
         if model not in (None, info.model):
             raise InputError(f"The run {folder.name} is of the model {info.model}.", "Choose another --name.")
         [loaded] = load_tasks(suite, [spec], on_download)

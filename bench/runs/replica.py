@@ -87,7 +87,7 @@ class Replica:
             self.doubted = time.monotonic() < self._resume_at or self.last_straw is not None
             if changes := weight_changes(self._expected, info):
                 self.lost = InputError(
-                    f"{self.client.address.url} came back with other weights: {', '.join(map(str, changes))}.",
+                    f"{self.client.address.url} came back with other weights: {changes[0]}.",
                     "Load the first ones again.",
                 )
 

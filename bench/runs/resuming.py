@@ -5,18 +5,44 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import combinations
 
+from pydantic import BaseModel
+
 from bench.errors import InputError
 from bench.options import Profile
 from bench.runs.catalog import LoadedTask, suite_fingerprint
 from bench.runs.identity import Change, recordable, setting_changes, this_environment, weight_changes
 from bench.runs.plan import Labels, Plan
 from bench.runs.records import RunInfo, now
-from bench.runs.store import RunFolder
+from bench.runs.store import RunFolder, read_record
 from bench.server.client import ChatClient
 from bench.server.info import ServerInfo
 from bench.suite.model import Suite
 
 log = logging.getLogger("bench")
+
+
+class _SpeedRoute(BaseModel):
+    server: ServerInfo | None = None
+
+
+class _SpeedSubject(BaseModel):
+    """What `speed.json` says it is about."""
+
+    model: str
+    routes: dict[str, _SpeedRoute]
+
+
+def require_same_as_timed(folder: RunFolder, model: str, server: ServerInfo | None = None) -> None:
+    """A model's score must not come to stand beside another's speed."""
+    if (timed := read_record(folder.path / "speed.json", _SpeedSubject)) is None:
+        return
+    changes = [Change(setting="model", a=timed.model, b=model)] if timed.model != model else []
+    changes += [change for route in timed.routes.values() for change in weight_changes(route.server, server)]
+    if changes:
+        raise InputError(
+            f"The run {folder.name} holds the speed of another model: {changes[0]}.",
+            "Use that model, or choose another --name.",
+        )
 
 
 def new_info(folder: RunFolder, model: str, suite: Suite) -> RunInfo:
@@ -77,6 +103,7 @@ def open_run(plan: Plan, clients: Sequence[ChatClient]) -> RunInfo:
     """The run's record, brought up to date but not yet written."""
     _require_same_weights(clients)
     server = min((client.info for client in clients), key=lambda info: info.context_size or float("inf"))
+    require_same_as_timed(plan.folder, plan.model, server)
     info = stored_info(plan.folder)
     if info is None:
         info = new_info(plan.folder, plan.model, plan.suite)

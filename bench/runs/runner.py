@@ -37,7 +37,7 @@ log = logging.getLogger("bench")
 DEFAULT_CONCURRENCY = 4
 """For a server that does not tell its slots."""
 _PILOT_ITEMS = 2
-_TICK_S, _CHECKPOINT_S = 0.5, 60
+_TICK_S, _CHECKPOINT_S, _CHECKPOINT_SHARE = 0.5, 60, 0.002
 
 
 @dataclass(frozen=True)
@@ -190,16 +190,17 @@ class _Sitting:
 
         self._ledger.watchers += [stop_if_decided, EarlyWarnings(self._ledger, self._info)]
         stop_if_decided()
-        saved_at = time.monotonic()
+        save_at = time.monotonic() + _CHECKPOINT_S
         while not asking.done():
             await asyncio.wait([asking], timeout=_TICK_S)
             if on_status:
                 concurrency = sum(replica.concurrency for replica in self._replicas if not replica.lost)
                 on_status(status(self._ledger, self._weights, concurrency))
             await asyncio.to_thread(self._ledger.sync)
-            if time.monotonic() - saved_at > _CHECKPOINT_S:
+            if (started := time.monotonic()) > save_at:
                 self._save()
-                saved_at = time.monotonic()
+                # Saving holds up the requests, so a large run does it less often.
+                save_at = started + max(_CHECKPOINT_S, (time.monotonic() - started) / _CHECKPOINT_SHARE)
         if not self._stopped:
             asking.result()
 

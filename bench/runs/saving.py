@@ -39,7 +39,7 @@ def task_result(
         not loaded.pinned and "unpinned data, which differs from the suite's.",
         limited and f"only the first {limit} items (--limit).",
         only is not None and len(items) < len(planned) and only[1],
-        _origin_caveat(entries),
+        _origin_caveat(info, entries),
     ]
     warnings = [
         unanswered_warning(verdicts),
@@ -111,11 +111,11 @@ def reopen_truncated(folder: RunFolder, info: RunInfo) -> None:
         folder.write_scores(_scores(info, scores.weights, profile, results, scores.early_stop))
 
 
-def _origin_caveat(entries: Sequence[Entry]) -> str | None:
+def _origin_caveat(info: RunInfo, entries: Sequence[Entry]) -> str | None:
     origins = {entry.origin for entry in entries}
     if "lm-eval" in origins:
         return "replies to lm-eval's prompts, not to ours."
-    return "some replies were imported, and the others asked for." if len(origins) > 1 else None
+    return "imported replies, in a run that asked a server." if info.settings and "file" in origins else None
 
 
 def _results(scores: Scores) -> dict[str, TaskResult]:

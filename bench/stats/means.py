@@ -65,23 +65,14 @@ def wilson(share: float, n: float) -> tuple[float, float]:
 
 
 def interval(parts: Sequence[Part]) -> tuple[float, float] | None:
-    """The 95% interval of a mean of 0/1 scores.
-
-    For one task it is Wilson's, on as many independent items as would give the same error. Several tasks'
-    distances to their bounds add up as errors do (the MOVER method), widened if the tasks share clusters.
-    """
+    """The 95% interval of a mean of 0/1 scores: Wilson's, on as many independent items as give its error."""
     error = stderr(parts)
     if error is None:
         return None
-    total = sum(part.weight for part in parts)
-    below, above, alone = [], [], []
-    for part in parts:
-        share, own, weight = mean([part]), stderr([part]) or 0.0, part.weight / total
-        effective = min(len(part.clusters), share * (1 - share) / own**2 + 1) if own else part.cluster_count
-        low, high = wilson(share, effective)
-        below.append(weight * (share - low))
-        above.append(weight * (high - share))
-        alone.append(weight * own)
-    widening = max(1.0, error / hypot(*alone)) if any(alone) else 1.0
-    centre = mean(parts)
-    return max(0.0, centre - widening * hypot(*below)), min(1.0, centre + widening * hypot(*above))
+    share, total = mean(parts), sum(part.weight for part in parts)
+    if share in (0, 1):
+        return wilson(share, 1 / sum((part.weight / total) ** 2 / part.cluster_count for part in parts))
+    # A task with no spread is not known exactly: allow for one cluster going the other way.
+    steady = [part.weight / total / part.cluster_count for part in parts if not stderr([part])]
+    effective = share * (1 - share) / hypot(error, *steady) ** 2 + 1
+    return wilson(share, min(effective, len(parts[0].clusters)) if len(parts) == 1 else effective)

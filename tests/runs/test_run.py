@@ -207,3 +207,10 @@ def test_replicas_with_other_weights_are_refused(run, model):
     with FakeModel(tiny.right, weights="fake-Q4_0.gguf") as other:
         assert "different weights" in run("--base-url", other.url, status=2).stderr
     assert model.requests == other.requests == []
+
+
+def test_a_score_does_not_join_another_models_speed(run, tmp_path):
+    (tmp_path / "results/tiny/fake").mkdir(parents=True)
+    speed = {"model": "fake", "routes": {"direct": {"server": {"quantisation": "Q4_0"}}}}
+    (tmp_path / "results/tiny/fake/speed.json").write_text(json.dumps(speed))
+    assert "the speed of another model: quantisation" in run(status=2).stderr
