@@ -63,6 +63,7 @@ class Row:
 def read_rows(path: Path) -> list[Row]:
     """The content decides how a file is read, whatever its name ends in."""
     lines = list(read_lines(path, max_characters=MAX_CHARACTERS))
+    _blank_code_fence(lines)
     start = next((line.lstrip()[0] for line in lines if line.strip()), None)
     if start is None:
         raise InputError(f"{path} is empty.", "Write one item in each row.")
@@ -71,7 +72,16 @@ def read_rows(path: Path) -> list[Row]:
         rows.append(row)
         if len(rows) > MAX_ITEMS:
             raise InputError(f"{path} has more than {MAX_ITEMS:,} items.", "Split it into several tasks.")
+    if not rows:
+        raise InputError(f"{path} has no items.", "Write one item in each row.")
     return rows
+
+
+def _blank_code_fence(lines: list[str]) -> None:
+    """Items copied from a chat come inside a Markdown code block."""
+    filled = [number for number, line in enumerate(lines) if line.strip()]
+    if filled and lines[filled[0]].startswith("```") and lines[filled[-1]].strip() == "```":
+        lines[filled[0]] = lines[filled[-1]] = "\n"
 
 
 def _from_json(path: Path, lines: list[str]) -> Iterator[Row]:

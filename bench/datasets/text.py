@@ -25,7 +25,7 @@ def read_lines(path: Path, *, max_characters: int = MAX_FILE_CHARACTERS) -> Iter
         with ExitStack() as stack:
             file = stack.enter_context(path.open("rb"))
             if file.peek(2).startswith(b"\x1f\x8b"):
-                file = io.BufferedReader(stack.enter_context(gzip.GzipFile(fileobj=file)))  # type: ignore[assignment]
+                file = io.BufferedReader(stack.enter_context(gzip.GzipFile(fileobj=file)))
             encoding = _encoding(path, file.peek(4)[:4])
             errors = "surrogateescape" if encoding == "utf-8" else "strict"
             yield from _checked(path, io.TextIOWrapper(file, encoding, errors), max_characters)

@@ -11,6 +11,8 @@ from enum import IntEnum
 from bench.tasks.choice_options import NEGATION, PLACEHOLDER, Named, Options
 from bench.tasks.plain_text import BOX_START, plain
 
+# Most replies end as they were asked to, and need no closer reading.
+_AS_ASKED = re.compile(r"^\**(?:The answer is|Die Antwort ist) \**\(([A-Z])\)[*.]*\Z", re.MULTILINE)
 _BEST = (
     r"(?:correct|right|best|final|closest|nearest|most \w{1,20}|richtige|korrekte|beste|passende|zutreffende)"
 )
@@ -97,7 +99,10 @@ class _Statement:
 
 def read_choice(answer: str, texts: Sequence[str]) -> Choice:
     """The choice among the options with these texts, which are lettered from A."""
-    text, options = plain(answer), Options(texts)
+    options = Options(texts)
+    if (last_line := _AS_ASKED.search(answer, max(0, len(answer) - 40))) and last_line[1] in options:
+        return Choice(last_line[1], "the last stated choice")
+    text = plain(answer)
     statements = [*_stated(text, options), *_pointed_at(text, options), *_praised(text)]
     if text:
         statements += [*_opening(text, options), *_closing(text, options), *_concluded(text, options)]

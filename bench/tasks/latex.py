@@ -5,6 +5,11 @@ import re
 _BOX = re.compile(r"\\(?:boxed|fbox)\s*+\{(?!\s*+\})")
 _BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
 _DELIMITERS = (("$$", "$$"), ("$", "$"), (r"\(", r"\)"), (r"\[", r"\]"))
+_SIGNS = str.maketrans(
+    {"°": r"^\circ", "−": "-", "–": "-", "．": "."}
+    | dict.fromkeys("\u00a0\u2009\u202f", " ")
+    | dict(zip("０１２３４５６７８９", "0123456789", strict=True))
+)
 _SPACE = r"\s|\\[,;: ]|~"
 # The end is matched on the reversed text, which takes linear time.
 _PADDING_AT_START = re.compile(rf"(?:{_SPACE})*+")
@@ -41,7 +46,7 @@ def clean_gold(gold: str) -> str:
 
 def tidy(latex: str) -> str:
     """Without what surrounds an answer, and with one spelling of a few signs."""
-    latex = _trimmed(latex.replace("°", r"^\circ").replace("{,}", ",").replace(r"\!", ""))
+    latex = _trimmed(latex.translate(_SIGNS).replace("{,}", ",").replace(r"\!", ""))
     for opening, closing in _DELIMITERS:
         inner = latex[len(opening) : -len(closing)]
         if latex.startswith(opening) and latex.endswith(closing) and inner and opening not in inner:

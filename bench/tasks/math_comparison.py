@@ -7,11 +7,13 @@ off: the worker that calls `same_math` limits processor time.
 import logging
 import re
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any
 
 from bench.tasks.latex import bare
 
 MAX_PARSED_CHARACTERS = 5000
+MAX_NESTING = 20
 
 _LARGEST_EXPONENT = 10**6
 _LARGEST_FACTORIAL = 10**5
@@ -38,6 +40,8 @@ _RESPELLINGS: tuple[tuple[str, Any], ...] = (
 _RESULT_AT_END = re.compile(
     r"(?:=\s*(\\[dt]?frac(?:\{[^{}]*\}){2})|\\\(((?:(?!\\\().)+)\\\))(?:[\s.}]|\\end\{\w+\})*$"
 )
+# The parser builds these at once, whatever their size.
+_BUILDS_A_MATRIX = re.compile(r"\\operatorname\W*(?:eye|ones|zeros)")
 _QUALIFIED = re.compile(r"\\text\{[^{}]*\b(?:if|not|or|otherwise)\b")
 
 
@@ -46,7 +50,7 @@ def same_math(gold: str, answer: str) -> bool:
         return True
     if re.fullmatch(r"-?[1-9][0-9]*", gold) and re.fullmatch(r"-?[1-9][0-9]*", answer):
         return False
-    if len(answer) > MAX_PARSED_CHARACTERS:
+    if _is_too_much_to_parse(answer):
         return False
     try:
         return _same_when_parsed(gold, answer)
@@ -54,6 +58,13 @@ def same_math(gold: str, answer: str) -> bool:
         raise
     except Exception:  # SymPy meets nonsense with errors of every kind.
         return False
+
+
+def _is_too_much_to_parse(latex: str) -> bool:
+    if len(latex) > MAX_PARSED_CHARACTERS or _BUILDS_A_MATRIX.search(latex):
+        return True
+    depths = accumulate((sign in "([{") - (sign in ")]}") for sign in latex)
+    return max(depths, default=0) > MAX_NESTING
 
 
 def _same_when_parsed(gold: str, answer: str) -> bool:

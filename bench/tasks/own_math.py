@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 
 from bench.datasets.item_files import Row
 from bench.tasks.base import Item
@@ -12,11 +13,14 @@ from bench.tasks.own_items import OwnTask
 _WITH_COMMA = re.compile(r"-?\d+,\d+")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 _GERMAN_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(?:\.\d{3})+(?:,\d+)?")
-_SMALL = re.compile(r"(-?\d+(?:[.,]\d+)?)[Ee]-0*(\d+)")
-# What a spreadsheet makes of a long number, and of a fraction such as 1/2.
-_MANGLED = re.compile(
-    r"-?\d+(?:[.,]\d+)?[Ee]\+?\d+|\d\d?(?:-|\. ?)[A-Z][a-zä]{2}|[A-Z][a-zä]{2}[- ]\d\d"
-    r"|\d{4}-\d\d-\d\d.*|\d\d?([./])\d\d?\1\d{4}|#[A-Z/0]+[!?]?"
+_SPACED_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(?: \d{3})+(?:[.,]\d+)?")
+_SCIENTIFIC = re.compile(r"-?\d+(?:[.,]\d+)?[Ee][-+]?\d{1,3}")
+_RESHAPED = re.compile(
+    r"-?\d+(?:[.,]\d+)?[Ee]\+0*(?:1[1-9]|[2-9]\d|[1-9]\d\d)"  # A long number, which has lost digits.
+    r"|\d\d?(?:-|\. ?)[A-Z][a-zä]{2}|[A-Z][a-zä]{2}[- ]\d\d"  # A fraction, taken for a date.
+    r"|\d{4}-\d\d-\d\d.*|\d\d?([./])\d\d?\1\d{4}"
+    r"|\(\d+(?:\.\d+)?\)|[\d.,]+-"  # A negative number in an accountant's format.
+    r"|#[A-Z/0]+[!?]?"
 )
 
 
@@ -27,7 +31,7 @@ class OwnMath(OwnTask[str], BoxedMath):
     def _gold(self, row: Row) -> str:
         # A worked solution in the style of GSM8K ends in "#### 18".
         gold = clean_gold(row.required("answer").rpartition("\n#### ")[2])
-        if _MANGLED.fullmatch(gold):
+        if _RESHAPED.fullmatch(gold):
             row.refuse(
                 f"the answer {gold!r} looks as if a spreadsheet had changed it",
                 "Format the column as text, and type the answer again in full.",
@@ -37,11 +41,13 @@ class OwnMath(OwnTask[str], BoxedMath):
                 f"the answer {gold[:40]!r} cannot stand in a box",
                 r"Write it on one line, with matching braces. In JSON, each backslash is written \\.",
             )
-        if small := _SMALL.fullmatch(gold):
-            return rf"{small[1].replace(',', '.')} \cdot 10^{{-{small[2]}}}"
+        if _SCIENTIFIC.fullmatch(gold):
+            return f"{Decimal(gold.replace(',', '.')):f}"
         return self._with_decimal_point(row, gold) if isinstance(row.cells["answer"], str) else gold
 
     def _with_decimal_point(self, row: Row, gold: str) -> str:
+        if _SPACED_THOUSANDS.fullmatch(gold):
+            return gold.replace(" ", "").replace(",", ".")
         comma_is_decimal = row.decimal_comma or self.language == "de"
         if _THOUSANDS.fullmatch(gold):
             is_ambiguous = comma_is_decimal
