@@ -1,6 +1,7 @@
 """Prompts of a wanted number of tokens, sized by the server's own counts, that no prompt cache has seen."""
 
 import itertools
+import math
 import random
 
 from bench.speed.prose import NOUNS, sentences
@@ -45,12 +46,16 @@ class Ruler:
     def __init__(self, empty_tokens: int) -> None:
         self.empty_tokens = empty_tokens
         """A prompt with no prose: the chat template, the title and the request."""
-        self._characters_per_token = CHARACTERS_PER_TOKEN
+        self._characters_per_token: dict[int, float] = {}
+        """By the prompt's tokens."""
 
     def characters_for(self, tokens: int) -> int:
-        return max(0, round((tokens - self.empty_tokens) * self._characters_per_token))
+        # A short prompt says little about a long one, so go by the count nearest in size.
+        nearest = min(self._characters_per_token, key=lambda seen: abs(math.log(seen / tokens)), default=0)
+        ratio = self._characters_per_token.get(nearest, CHARACTERS_PER_TOKEN)
+        return max(0, round((tokens - self.empty_tokens) * ratio))
 
     def learn(self, characters: int, tokens: int) -> None:
         if characters > 0 and tokens > self.empty_tokens:
             # The bounds keep a server that miscounts from making us build a prompt of gigabytes.
-            self._characters_per_token = min(max(characters / (tokens - self.empty_tokens), 0.5), 12)
+            self._characters_per_token[tokens] = min(max(characters / (tokens - self.empty_tokens), 0.5), 12)

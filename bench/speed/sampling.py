@@ -23,7 +23,8 @@ from bench.speed.timing import FEWEST_TOKENS, time_reply
 
 _USUAL_OUTPUT, _LONG_OUTPUT = 128, 512
 _FAST_TOKENS_PER_S = 500
-_WARM_UP_CONTEXT = 512
+_WARM_UP_TOKENS = 460
+"""Of prose: enough to size longer prompts by."""
 _TOLERANCE = 0.03
 _SPARE_TOKENS = 16
 _MOST_DISCARDS = 5
@@ -55,21 +56,27 @@ class Sampler:
 
     async def warm_up(self) -> None:
         """Load the model, and learn the size of its template and tokens, and the network's delay."""
-        self._ruler = Ruler((await self._take(0, FEWEST_TOKENS)).sample.prompt_tokens)
-        limit = self._client.info.context_size or 2 * _WARM_UP_CONTEXT
-        characters = self._ruler.characters_for(min([_WARM_UP_CONTEXT, limit // 2, *self._plan.contexts]))
+        asked = self._plan.output_tokens  # A server that hides the thinking may need all of them.
+        first = (await self._take(0, asked or FEWEST_TOKENS)).sample
+        self._ruler = Ruler(first.prompt_tokens)
+        await self._measure_round_trip(first)
+        limit = self._client.info.context_size or 2 * _WARM_UP_TOKENS
+        characters = self._ruler.characters_for(min(first.prompt_tokens + _WARM_UP_TOKENS, limit // 2 + 1))
         try:
-            sample = (await self._take(characters, min(self.output_tokens, 64))).sample
-        except TooLongError:  # The context itself will fail, and be reported.
-            return
+            sample = (await self._take(characters, asked or 64)).sample
+        except (RejectedError, BrokenReplyError, UnavailableError):
+            return  # If a context fails the same way, that is reported, and the others go on.
         self._ruler.learn(characters, sample.prompt_tokens)
-        if not self._plan.output_tokens and _pace(sample) > _FAST_TOKENS_PER_S:
+        if not asked and _pace(sample) > _FAST_TOKENS_PER_S:
             self.output_tokens = _LONG_OUTPUT
-        if await self._client.round_trip_s() is not None:
-            trips = [await self._client.round_trip_s() for _ in range(5)]
-            fastest = min((max(trip, 0.0) for trip in trips if trip is not None), default=0.0)
-            # A delay longer than a whole request's is the server's handling of OPTIONS, not the network.
-            self.round_trip_s = fastest if fastest < sample.ttft_s else 0.0
+
+    async def _measure_round_trip(self, request: Sample) -> None:
+        trips: list[float] = []
+        while len(trips) < 5 and (trip := await self._client.round_trip_s()) is not None:
+            trips.append(max(trip, 0.0))
+        # A delay longer than a whole request's is the server's handling of OPTIONS, not the network.
+        if trips and min(trips) < request.last_token_s:
+            self.round_trip_s = min(trips)
 
     def fits(self, context: int) -> bool:
         """Whether a prompt of this size and its reply fit the context that the server tells."""

@@ -7,6 +7,7 @@ from bench.server.address import parse_address
 from bench.speed import sampling
 from bench.speed.measuring import measure_speed
 from bench.speed.plan import SpeedPlan
+from bench.speed.prompts import Prompts
 from benchmarks.paced_server import MODEL, Pace, serving
 
 
@@ -25,6 +26,7 @@ def folder(tmp_path):
 @pytest.fixture
 def measure(folder, monkeypatch):
     monkeypatch.setattr(sampling, "_WAITS_S", (0, 0))
+    monkeypatch.setattr(sampling, "Prompts", lambda: Prompts(seed=1))
 
     def run(server, progress=lambda step: None, **choices):
         usual = {"model": MODEL, "contexts": [512], "repetitions": 3, "output_tokens": 32}

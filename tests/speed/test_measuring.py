@@ -119,6 +119,15 @@ def test_a_context_that_fails_leaves_the_others(serve, measure):
     assert "127.0.0.1" not in found.failed[0].cause
 
 
+def test_a_warm_up_that_fails_costs_no_other_context(serve, measure):
+    server = serve(script=lambda number, tokens: Turn(status=500 if 300 < tokens < 1000 else 200))
+    assert contexts(measure(server, contexts=[512, 2048])) == [2048]
+
+
+def test_tiny_contexts_beside_a_long_one(serve, measure):
+    assert contexts(measure(serve(), contexts=[48, 64, 100, 8192])) == [48, 64, 100, 8192]
+
+
 @pytest.mark.parametrize("fault", [Turn(breaks=True), Turn(status=503), Turn(status=429)])
 def test_a_passing_fault_costs_no_context(serve, measure, fault):
     found = measure(serve(script=turns(fault, Turn(), fault, fault)))
@@ -132,7 +141,7 @@ def test_a_refused_key_ends_the_measurement(serve, measure):
 
 @pytest.mark.parametrize("told", [True, False], ids=["told", "untold"])
 @pytest.mark.parametrize(
-    ("limit", "expected"), [(2048, [512]), (4096, [512, 2048]), (8192, [512, 2048, 8192])]
+    ("limit", "expected"), [(1900, [512]), (4096, [512, 2048]), (8192, [512, 2048, 8192])]
 )
 def test_default_contexts_go_as_far_as_the_server_allows(serve, measure, told, limit, expected):
     server = serve(context=limit, props=props(limit) if told else None)
@@ -164,7 +173,7 @@ def test_a_context_smaller_than_the_template(serve, measure):
 
 def test_counts_that_never_settle(serve, measure):
     calls = count()
-    found = measure(serve(count=lambda text: round(len(text) / (4.4 if next(calls) % 2 else 4))))
+    found = measure(serve(count=lambda text: round(len(text) / 4 * 1.1 ** next(calls))))
     assert not found.contexts
     assert "within 3%" in found.failed[0].cause
 

@@ -35,6 +35,13 @@ def test_the_ruler_learns_from_a_count():
     assert ruler.characters_for(2040) == 6000
 
 
+def test_a_short_prompt_does_not_size_a_long_one():
+    ruler = Ruler(40)
+    ruler.learn(2000, 540)
+    ruler.learn(60, 64)
+    assert (ruler.characters_for(64), ruler.characters_for(8040)) == (60, 32_000)
+
+
 def test_a_server_that_miscounts_cannot_make_the_prompt_huge():
     ruler = Ruler(40)
     ruler.learn(1_000_000, 41)
