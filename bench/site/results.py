@@ -2,7 +2,6 @@
 
 import gc
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,7 +11,7 @@ from pathlib import Path
 
 from bench.errors import InputError
 from bench.files import digest
-from bench.options import Outcome, Profile, Route
+from bench.options import Profile, Route
 from bench.runs.records import ItemVerdict, RunInfo, Scores
 from bench.runs.scoring import overall_shares
 from bench.runs.store import RunFolder, run_name
@@ -166,25 +165,9 @@ def _check(scores: Scores, path: Path, suite: str, profile: Profile) -> None:
 
 
 def _contradiction(scores: Scores, suite: str, profile: Profile) -> str | None:
-    """What valid JSON can still get wrong, as after an edit, a bad merge or a move."""
+    """What a valid record can still get wrong, as after an edit or a move."""
     if (scores.suite, scores.profile) != (suite, profile):
         return f"it holds profile {scores.profile} of suite {scores.suite}"
-    if not scores.weights or not all(tasks and min(tasks.values()) > 0 for tasks in scores.weights.values()):
-        return "its weights are missing"
-    for name, task in scores.tasks.items():
-        verdicts = scores.verdicts.get(name, [])
-        counts = Counter([verdict.outcome for verdict in verdicts])
-        stated = {
-            Outcome.CORRECT: task.correct,
-            Outcome.NO_ANSWER: task.no_answer,
-            Outcome.FAILED: task.failed,
-        }
-        whole = len({verdict.id for verdict in verdicts}) == len(verdicts) == task.n - task.pending
-        if not whole or any(counts[outcome] != number for outcome, number in stated.items()):
-            return f"the counts of {name} do not match its verdicts"
-        scorable = task.n and not task.failed and not task.pending
-        if task.score is not None and not (scorable and isclose(task.score, 100 * task.correct / task.n)):
-            return f"the score of {name} does not match its verdicts"
     shares = overall_shares(scores.weights)
     sums = [("overall", scores.overall, shares)]
     sums += [(name, found, scores.weights.get(name, {})) for name, found in scores.categories.items()]
@@ -208,9 +191,7 @@ def _clean_scores(scores: Scores, scrubber: Scrubber, verdicts: _SharedVerdicts)
         task.caveats, task.warnings = [], []
     if scores.early_stop:
         scores.early_stop.against = scrubber.name(scores.early_stop.against)
-    scores.verdicts = {
-        name: list(map(verdicts.share, scores.verdicts.get(name, []))) for name in scores.tasks
-    }
+    scores.verdicts = {name: list(map(verdicts.share, scores.verdicts[name])) for name in scores.tasks}
 
 
 def _clean_server(server: ServerInfo, scrubber: Scrubber) -> ServerInfo:

@@ -264,7 +264,7 @@ _CONTRASTS = """() => {
     };
     return {
         dark: light(ground) < 0.5,
-        text: Math.min(contrast(".b-plot text", "fill"), contrast("h1, .b-note, td small, .b-footer", "color")),
+        text: Math.min(contrast(".b-plot text", "fill"), contrast("h1, .b-note, td small", "color")),
         marks: Math.min(contrast(".b-mark", "stroke"), contrast(".b-dot", "fill")),
     };
 }"""

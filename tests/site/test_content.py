@@ -12,15 +12,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown import markdown
+from typer.main import get_command
 
+from bench.calibration.records import FloatingPoint, Report
 from bench.chat import Settings
+from bench.cli import app
 from bench.options import Outcome, Profile, Route
 from bench.runs.records import Estimate, ItemVerdict
+from bench.runs.store import write_record
 from bench.site import charts
 from bench.site.text import escape
 from bench.suite.loading import load_suite
 from bench.tasks.registry import make_task
-from benchmarks.made_up_runs import MadeUpRun
+from benchmarks.made_up_runs import FIRST_DAY, MadeUpRun
 
 
 def words(page):
@@ -86,6 +90,36 @@ def test_the_cards_say_what_is_best_how_sure_that_is_and_what_is_fast(project):
     assert "Highest score big 80.0 ±2.8 9.92 tokens/s Too close to call against 2 other runs." in overview
     assert "and faster near 79.0 ±2.9 29.7 tokens/s 1.0 points lower, at 3.0× the speed." in overview
     assert "Fastest tiny 30.0" in overview
+
+
+def test_a_score_of_zero_claims_no_certainty(project):
+    store(project, "a", 0)
+    overview = words(project.publish()["index.md"])
+    assert "0.0 (0–4)" in overview
+    assert "±0.0" not in overview
+
+
+def test_a_task_run_alone_shows_its_score_on_the_overview(project):
+    project.suite = load_suite("v2b")
+    run = MadeUpRun(project.suite, "run")
+    scores = run.scores(verdicts={"ifeval": run.verdicts(project.suite.tasks[5], 50)})
+    run.store(project.results, scores)
+    assert f"IFEval {scores.tasks['ifeval'].score:.1f} ±" in words(project.publish()["index.md"])
+
+
+def test_a_users_calibration_report_is_published_without_its_paths(project):
+    report = Report(
+        created=FIRST_DAY,
+        suite="v2b",
+        environment=MadeUpRun(project.suite, "run").info().environment,
+        processor="a processor",
+        caveats=["Read from /home/alice/evaluator."],
+        floating_point=FloatingPoint(ids=["abc1", "abc2"], reach={}),
+    )
+    write_record(project.results / "calibration.json", report)
+    page = words(project.publish()["calibration.md"])
+    assert "abc1, abc2" in page
+    assert "Read from evaluator." in page
 
 
 def test_a_smoke_suite_has_scores_and_no_ranks(project):
@@ -165,10 +199,6 @@ def test_a_breakdown_allows_for_items_that_belong_together(project):
 
 
 def test_the_repeating_commands_survive_a_shell_and_use_real_options(project):
-    from typer.main import get_command
-
-    from bench.cli import app
-
     model = 'it\'s $(a) `b`; "c" *'
     settings = Settings(temperature=0.6, seed=7, max_tokens=900, extra_body={"top_k": 20})
     run = MadeUpRun(project.suite, "my run", facts={"model": model, "settings": settings})

@@ -17,7 +17,7 @@
   }
 
   const signed = (value) => (Math.abs(value) < 0.05 ? "0.0" : `${value > 0 ? "+" : "−"}${Math.abs(value).toFixed(1)}`);
-  const error = ({ stderr }) => (stderr === null ? "" : make("small", {}, ` ±${stderr.toFixed(1)}`));
+  const error = ({ stderr }) => (stderr ? make("small", {}, ` ±${stderr.toFixed(1)}`) : "");
 
   function card(run, side) {
     const figures = make("div", { class: "b-figures" });
