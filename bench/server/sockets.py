@@ -136,6 +136,3 @@ class Sockets(httpcore.AsyncNetworkBackend):
         if (peer := transport.get_extra_info("peername")) and len(peer) == 2:
             self._answered[host, port] = peer[0]
         return opened
-
-    async def sleep(self, seconds: float) -> None:
-        await asyncio.sleep(seconds)

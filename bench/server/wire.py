@@ -1,7 +1,6 @@
 """Reading JSON whose shape nobody promises. A value of the wrong type counts as missing."""
 
 import json
-import math
 from typing import Any
 
 Json = dict[str, Any]
@@ -36,12 +35,8 @@ def as_count(value: object) -> int | None:
 
 
 def as_figures(value: object) -> dict[str, float]:
-    """The finite numbers of an object."""
-    return {
-        name: figure
-        for name, figure in as_object(value).items()
-        if as_count(figure) is not None and math.isfinite(figure)
-    }
+    """The numbers of an object that could be a count or a time."""
+    return {name: figure for name, figure in as_object(value).items() if as_count(figure) is not None}
 
 
 def well_formed(text: str) -> str:
