@@ -27,6 +27,8 @@ _WARM_UP_TOKENS = 460
 """Of prose: enough to size longer prompts by."""
 _TOLERANCE = 0.03
 _SPARE_TOKENS = 16
+_STEP_BACKS = (0.98, 0.93)
+"""Shares of a prompt that was refused as too long, in case we misjudged its size."""
 _MOST_DISCARDS = 5
 """In a row."""
 _WAITS_S = (0.5, 2.0)
@@ -89,17 +91,17 @@ class Sampler:
         taken: list[_Taken] = []
         streak: list[_Taken] = []
         previous: tuple[int, int] | None = None
-        done, backed_off = 0, False
+        done, step_backs = 0, list(_STEP_BACKS)
         self._counted(done)
         while done < self._plan.repetitions:
             try:
                 attempt = await self._take(characters, self._output_after(target))
             except TooLongError:
-                if backed_off or self._trimmed(context) == context:
+                if not step_backs or self._trimmed(context) == context:
                     raise
                 # At the very limit, a slightly smaller prompt is still this context.
-                target, backed_off = self._trimmed(context), True
-                characters = round(0.98 * self._ruler.characters_for(target))
+                target = self._trimmed(context)
+                characters = round(step_backs.pop(0) * self._ruler.characters_for(target))
                 continue
             sample = attempt.sample
             self._require_whole(sample, target, characters, previous)
@@ -115,7 +117,8 @@ class Sampler:
             if attempt.squeezed:
                 target = self._trimmed(context)
             self._ruler.learn(characters, sample.prompt_tokens)
-            if sample.discarded is Discard.OFF_SIZE or abs(sample.prompt_tokens - target) > 0.01 * target:
+            drifted = abs(sample.prompt_tokens - target) > 0.01 * target
+            if drifted or attempt.squeezed or sample.discarded is Discard.OFF_SIZE:
                 characters = self._ruler.characters_for(target)
         self._characters[context] = characters
         return summarise_context(context, [attempt.sample for attempt in taken])

@@ -150,6 +150,15 @@ def test_default_contexts_go_as_far_as_the_server_allows(serve, measure, told, l
     assert found.contexts[-1].counted[-1].completion_tokens == 32
 
 
+@pytest.mark.parametrize("told", [True, False], ids=["told", "untold"])
+def test_a_context_at_the_limit_survives_a_misjudged_size(serve, measure, told):
+    def denser_when_long(text):
+        return round(len(text) / (4.7 if len(text) < 10_000 else 4.5))
+
+    server = serve(context=8192, props=props(8192) if told else None, count=denser_when_long)
+    assert contexts(measure(server, contexts=[8192])) == [8192]
+
+
 def test_default_contexts_end_where_the_server_cuts(serve, measure):
     found = measure(serve(context=4096, overflow="cut"), contexts=[], repetitions=1)
     assert (contexts(found), found.failed) == ([512, 2048], [])
