@@ -19,8 +19,6 @@ _MEMORY_MARGIN_BYTES = 1 << 30
 _ENVIRONMENT = {
     "PYTHONHASHSEED": "0",
     "PYTHONUTF8": "1",
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
     # Otherwise threads reserve address space by the number of cores.
     "MALLOC_ARENA_MAX": "2",
 }

@@ -1,7 +1,9 @@
 """Shows that solutions can be judged here, before any token is spent on them."""
 
 import json
+import logging
 import os
+import platform
 import sys
 from contextlib import suppress
 from importlib.util import find_spec
@@ -36,7 +38,12 @@ def check_sandbox(*, again: bool = False) -> dict[str, str]:
     backend = choose_backend()
     facts: dict[str, str] = {"sandbox": backend}
     if backend == "docker":
-        facts["image"] = image = images.judge_image()
+        try:
+            facts["image"] = image = images.judge_image()
+        except InputError as error:
+            raise InputError(
+                error.cause, f"{error.remedy} BENCH_SANDBOX=bubblewrap needs no image."
+            ) from error
         if not (identity := images.image_id(image)):
             raise InputError(
                 f"Docker has no image {image}.", "Build it with `make image`, or unset BENCH_SANDBOX_IMAGE."
@@ -44,6 +51,9 @@ def check_sandbox(*, again: bool = False) -> dict[str, str]:
         facts["image_id"] = identity
         parts = [os.environ.get("DOCKER_HOST")]
     else:
+        if not os.environ.get("BENCH_SANDBOX"):
+            logging.getLogger("bench").info("Docker cannot be reached, so code is judged in bubblewrap.")
+        facts["python"] = platform.python_version()
         numpy = find_spec("numpy")
         parts = [bubblewrap.find_program(), sys.version, numpy.origin if numpy else None, *os.uname()]
     stamp = cache_dir() / "sandbox" / digest([facts, parts, os.geteuid(), supervisor_sources()])

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 LABEL = "local-llm-benchmarks.sandbox"
 _STREAM_HEADER = struct.Struct(">BxxxI")
 _STDOUT = 1
-_PING_SECONDS = 10
+_PING_SECONDS = 20
 _JANITOR = "import sys; sys.stdin.read() or __import__(sys.argv[1], fromlist='_').remove_late(sys.argv[2])"
 
 
@@ -34,11 +34,11 @@ def engine() -> "APIClient":
     try:
         client = docker.from_env(timeout=_PING_SECONDS).api
     except (docker.errors.DockerException, OSError) as error:
-        denied = "Permission denied" in str(error)
-        raise InputError(
-            "Docker's socket refuses this user." if denied else "No Docker engine answers.",
-            "Join the group `docker`." if denied else "Start Docker, or correct DOCKER_HOST.",
-        ) from error
+        if "Permission denied" in str(error):
+            raise InputError("Docker's socket refuses this user.", "Join the group `docker`.") from error
+        if "paramiko" in str(error):
+            raise InputError("An ssh:// engine needs a library.", "Run `pip install paramiko`.") from error
+        raise InputError("No Docker engine answers.", "Start Docker, or correct DOCKER_HOST.") from error
     client.timeout = PATIENCE_SECONDS
     return client
 
@@ -108,20 +108,17 @@ def start_container(
 
 @contextmanager
 def _janitor(name: str) -> Iterator[None]:
-    """A container cannot end by itself before it has started. If we are killed then, this removes it."""
+    """A container cannot end by itself before it has started. If we fail or are killed, this removes it."""
     command = [sys.executable, "-c", _JANITOR, __name__, name]
     silent = subprocess.DEVNULL
     janitor = subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=silent, stderr=silent, start_new_session=True
     )
-    try:
+    assert janitor.stdin is not None
+    with janitor.stdin:
         yield
-    except KeyboardInterrupt:
-        janitor.communicate(b"")
-        raise
-    finally:
         janitor.kill()
-        janitor.communicate()
+    janitor.wait()
 
 
 def remove_late(name: str) -> None:

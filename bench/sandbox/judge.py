@@ -90,6 +90,12 @@ _CAUSES = {
 _HARMLESS_DETAIL = re.compile(r"[A-Za-z]{1,30}|(signal|exit status) \d{1,3}")
 
 
+def _after(earlier: Judgement, step: _Step, test: int) -> Judgement:
+    detail = step.text if step.cause and _HARMLESS_DETAIL.fullmatch(step.text) else ""
+    peak_bytes = max(earlier.peak_bytes, step.peak_bytes)
+    return Judgement(step.cause, test, earlier.seconds + step.seconds, peak_bytes, detail)
+
+
 class Judge:
     """The sandbox starts at first use, and again after it has ended. One thread at a time may use it."""
 
@@ -124,32 +130,23 @@ class Judge:
         none of the official quirks: it has real streams, is `__main__`, and starts afresh for each test.
         """
         solution = wire.to_bytes(json.dumps([code, function, ordinary]))
-        steps: list[_Step] = []
-        cause: Cause | None = Cause.NO_TESTS
-        number, detail = 0, ""
+        judgement = Judgement(Cause.NO_TESTS, 0)
         try:
-            for test in tests:
-                if ordinary and number:
+            for number, test in enumerate(tests, 1):
+                if ordinary and number > 1:
                     self._end()
-                step = self._load(solution) if ordinary or not number else None
-                if step is None or step.cause is None:
-                    steps += [step] if step else []
-                    number += 1
-                    step = self._run(test, is_call=function is not None)
-                steps.append(step)
-                cause, detail = step.cause, step.text
-                if cause is not None:
+                if ordinary or number == 1:
+                    judgement = _after(judgement, self._load(solution), 0)
+                if judgement.passed:
+                    judgement = _after(judgement, self._run(test, is_call=function is not None), number)
+                if not judgement.passed:
                     break
-            if steps:
-                self._end()
         except BaseException:
             self.close()
             raise
-        seconds = sum(step.seconds for step in steps)
-        peak_bytes = max((step.peak_bytes for step in steps), default=0)
-        return Judgement(
-            cause, number, seconds, peak_bytes, detail if _HARMLESS_DETAIL.fullmatch(detail) else ""
-        )
+        if judgement.cause is not Cause.NO_TESTS:
+            self._end()
+        return judgement
 
     def _load(self, solution: bytes) -> _Step:
         if self._channel is not None:

@@ -24,7 +24,7 @@ MOST_BYTES_OF_TESTS = 2 << 30
 MOST_BYTES_AT_ONCE = 256 << 20
 """One test, or a row apart from its compressed tests."""
 
-_CHUNK_BYTES = 1 << 18
+_CHUNK_BYTES = 1 << 16
 _COLUMNS = "question_id question_content platform contest_date difficulty starter_code metadata"
 _TEST_COLUMNS = ("public_test_cases", "private_test_cases")
 # Inside a JSON string a quote has a backslash before it, so this matches only the column's name.
@@ -80,9 +80,11 @@ def _errors(path: Path, offset: int) -> Iterator[None]:
     try:
         yield
     except (ValueError, OSError, RecursionError, zlib.error) as error:
+        # This can become a verdict's reason, which is published, so it leaves out the user's folders.
+        why = getattr(error, "strerror", error)
         raise InputError(
-            f"The problem at byte {offset} of {path} cannot be read: {error}.",
-            "Delete the file and run `bench fetch`, or mend the copy in BENCH_MIRROR.",
+            f"The problem at byte {offset} of {path.name} cannot be read: {why}.",
+            "Delete the file from the cache and run `bench fetch`, or mend the copy in BENCH_MIRROR.",
         ) from error
 
 

@@ -226,7 +226,8 @@ def test_the_hosts_files_and_variables_are_out_of_sight(sandbox, tmp_path, monke
     code = f"""
         import ctypes, os
         assert not os.path.exists({str(tmp_path)!r}) and not os.path.exists({__file__!r})
-        assert not os.environ and not ctypes.CDLL(None).getenv(b"BENCH_API_KEY")
+        assert all(name.endswith("_NUM_THREADS") for name in os.environ)
+        assert not ctypes.CDLL(None).getenv(b"BENCH_API_KEY")
         print("ok")
     """
     with Judge(backend=sandbox) as fresh:

@@ -180,6 +180,11 @@ def test_hashes_and_random_numbers_are_the_same_each_time(judge):
     assert reason(judge, code, ("", "0.8444218515250481 4644417185603328019")) == ""
 
 
+def test_numpy_takes_one_thread_however_many_cores_there_are(judge):
+    code = "import numpy, os; a = numpy.ones((300, 300)); a @ a; print(len(os.listdir('/proc/self/task')))"
+    assert reason(judge, code, ("", "1")) == ""
+
+
 def test_tests_of_several_megabytes(judge):
     text = "123456789 ü\n" * 500_000
     assert (

@@ -24,6 +24,8 @@ class TimeoutException(Exception):  # noqa: N818
 def prepare() -> None:
     """Do once, in the supervisor, what every solution would otherwise pay for."""
     os.environ.clear()
+    # Otherwise numpy starts a thread for each core, and reserves memory for each.
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     os.chdir("/tmp")
     surroundings.hide_packages()
     surroundings.take_functions_away()

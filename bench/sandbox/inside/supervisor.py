@@ -4,6 +4,7 @@ It ends when its standard input does, and the kernel then ends every other proce
 """
 
 import ctypes
+import fcntl
 import gc
 import mmap
 import os
@@ -36,6 +37,7 @@ def main(settings: Settings) -> None:
     # Process 1 gets only those signals from inside its sandbox that it has a handler for.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     confine_sandbox()
+    _widen(_HOST_IN, _HOST_OUT)
     solution.prepare()
     # The collector would write to every inherited object, and so copy its page in each fork.
     gc.freeze()
@@ -44,6 +46,13 @@ def main(settings: Settings) -> None:
         # Files can be made very hard to delete. A new sandbox is sure to have none.
         while folder_times() == clean:
             _Child(settings).serve()
+
+
+def _widen(*pipes: int) -> None:
+    """A large test then crosses in fewer turns, each of which waits for a core."""
+    for pipe in pipes:
+        with suppress(OSError):
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 20)
 
 
 def _hidden(size: int) -> memoryview:
@@ -60,6 +69,7 @@ class _Child:
         self._settings = settings
         requests, self._requests = os.pipe()
         self._replies, replies = os.pipe()
+        _widen(requests, replies)
         self._pid = _fork()
         if self._pid < 0:
             raise OSError("The supervisor cannot fork.")
