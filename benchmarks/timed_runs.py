@@ -73,10 +73,12 @@ def _timed(
     for server in servers:
         server.requests.clear()
     pinned = [] if core is None else ["taskset", "--cpu-list", str(core)]
+    # Both tools get to keep their bytecode, as they do once installed.
+    env = {**os.environ, **(env or {}), "PYTHONDONTWRITEBYTECODE": ""}
     with tempfile.TemporaryFile("w+") as log:
         started = time.monotonic()
         process = subprocess.Popen(
-            [*pinned, *map(str, command)], stdout=log, stderr=log, env=os.environ | dict(env or {})
+            [*pinned, *map(str, command)], stdout=log, stderr=log, env=env
         )
         _, status, usage = os.wait4(process.pid, 0)
         wall_s, process.returncode = time.monotonic() - started, os.waitstatus_to_exitcode(status)

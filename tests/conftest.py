@@ -21,6 +21,7 @@ _USER_VARIABLES = (
     "HF_TOKEN",
     "OPENAI_API_KEY",
     "OPENAI_BASE_URL",
+    "PYTHONDONTWRITEBYTECODE",  # Hundreds of commands would each compile the package.
 )
 
 

@@ -26,6 +26,7 @@ class Meter:
     def __init__(self) -> None:
         self._bar: tuple[Progress, TaskID] | None = None
         self._label = ""
+        self._done = 0
         self._line_at = 0.0
         self._forecast_told = False
 
@@ -63,8 +64,10 @@ class Meter:
         if sys.stderr.isatty():
             bar, task = self._bar or self._start_bar()
             bar.update(task, description=plain(label), completed=done, total=total, text=text)
-        elif label != self._label or done == total or time.monotonic() - self._line_at > _LINE_EVERY_S:
-            self._label, self._line_at = label, time.monotonic()
+        elif (label, done) != (self._label, self._done) and (
+            label != self._label or done == total or time.monotonic() - self._line_at > _LINE_EVERY_S
+        ):
+            self._label, self._done, self._line_at = label, done, time.monotonic()
             notice(f"{label}: {text}")
 
     def _start_bar(self) -> "tuple[Progress, TaskID]":

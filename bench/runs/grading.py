@@ -98,13 +98,13 @@ class _Worker:
     def __init__(self) -> None:
         ours, theirs = socket.socketpair()
         with theirs:
-            # In a session of its own, so that Ctrl-C reaches only `bench`, which then dismisses it.
+            # In a group of its own, so that Ctrl-C reaches only `bench`, which then dismisses it.
             self._process = subprocess.Popen(
                 [sys.executable, "-c", _START_WORKER, json.dumps(sys.path), str(theirs.fileno())],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
-                start_new_session=True,
+                process_group=0,
                 env=os.environ | {"PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1"},
             )
         self.connection = Connection(ours.detach())

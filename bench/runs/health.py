@@ -1,6 +1,7 @@
 """Signs that a score says more about the set-up than about the model."""
 
 import logging
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -71,9 +72,11 @@ def advice(scores: Scores, info: RunInfo) -> list[str]:
     for task, verdicts in scores.verdicts.items():
         for verdict in verdicts:
             if verdict.outcome is Outcome.FAILED:
-                failures.setdefault(verdict.reason, []).append(f"{task}:{verdict.id}")
-    commonest = sorted(failures.items(), key=lambda failure: -len(failure[1]))[:3]
-    lines = [f"{len(items):,} failed, such as {items[0]}: {reason}" for reason, items in commonest]
+                # Reasons that differ only in their figures are one kind.
+                kind = re.sub(r"[\d,]+", "", verdict.reason)
+                failures.setdefault(kind, []).append(f"{task}:{verdict.id}: {verdict.reason}")
+    commonest = sorted(failures.values(), key=len, reverse=True)[:3]
+    lines = [f"{len(examples):,} failed, such as {examples[0]}" for examples in commonest]
     if failures:
         lines.append(HOW_TO_FILL)
     if info.settings and any(task.truncated > WORRYING_SHARE * task.n for task in scores.tasks.values()):

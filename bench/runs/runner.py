@@ -161,8 +161,8 @@ class _Sitting:
         plan.folder.write_info(info)
         total = sum(len(sheet.items) for sheet in self._ledger.sheets.values())
         log.info(
-            "%s: %s items of %s, profile %s; %s to ask, %d at once.",
-            *(info.name, f"{total:,}", info.suite, plan.profile, f"{len(jobs):,}", info.concurrency),
+            "%s: suite %s, profile %s. Items to ask: %s of %s, %d at once.",
+            *(info.name, info.suite, plan.profile, f"{len(jobs):,}", f"{total:,}", info.concurrency),
         )
         if info.server:
             for finding in context_findings(info.server, (job.item.messages for job in jobs), plan.settings):

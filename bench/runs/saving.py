@@ -37,7 +37,7 @@ def task_result(
     limited = len(planned) < loaded.size(profile)
     caveats = [
         not loaded.pinned and "unpinned data, which differs from the suite's.",
-        limited and f"only the first {limit} items (--limit).",
+        limited and f"only a part of the items (--limit {limit}).",
         only is not None and len(items) < len(planned) and only[1],
         _origin_caveat(info, entries),
     ]

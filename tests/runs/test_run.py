@@ -38,7 +38,7 @@ def test_each_larger_run_reuses_the_smaller_and_none_replaces_a_larger(run, benc
     limited = run("--limit", 5).scores
     assert (limited["tasks"]["letters"]["n"], len(model.requests)) == (5, 10)
     assert "--limit" in limited["caveats"][0]
-    assert run("--task", "letters").scores["caveats"] == ["german: only the first 5 items (--limit)."]
+    assert run("--task", "letters").scores["caveats"] == ["german: only a part of the items (--limit 5)."]
     assert run("--profile", "full").scores["tasks"]["letters"]["n"] == 60
     assert run("--limit", 3).scores["tasks"]["letters"]["n"] == 3
     assert len(model.requests) == len({request.prompt for request in model.requests}) == 80
