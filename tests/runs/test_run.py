@@ -173,7 +173,7 @@ def test_no_secret_is_stored_or_printed(bench, model, tmp_path):
         (["--name", ".."], "not a path"),
         (["--name", ""], "not a path"),
         (["--limit", "0"], "--limit"),
-        (["--temperature", "nan"], "finite"),
+        (["--temperature", "inf"], "finite"),
         (["--extra-body", "{top_k: 1}"], "not valid JSON"),
         (["--extra-body", "[" * 5000], "brackets"),
         (["--extra-body", '{"max_tokens": 5}'], "Use --max-tokens"),
