@@ -7,7 +7,7 @@ from bench.cli.output import print_table, say
 from bench.options import Route
 
 if TYPE_CHECKING:
-    from bench.speed.records import Measurement, Spread, StoredSpeed
+    from bench.speed.records import ContextSpeed, LoadLevel, Measurement, Spread, StoredSpeed
 
 
 def print_speed(stored: "StoredSpeed") -> None:
@@ -25,39 +25,21 @@ def print_measurement(measurement: "Measurement") -> None:
     say(f"Hardware: {measurement.hardware or 'not given (--hardware)'}")
     if measurement.contexts:
         say()
-        print_table(
-            ["Context", "Tokens", "n", "First token, s", "Prompt, tokens/s", "Generation, tokens/s"],
-            [
-                [
-                    f"{row.context:,}",
-                    f"{_mark(row.estimated)}{row.prompt_tokens:,}",
-                    str(row.repetitions),
-                    _cell(row.ttft_s, _seconds),
-                    _cell(row.prompt_tokens_per_s, _rate, row.estimated),
-                    _cell(row.generation_tokens_per_s, _rate, row.estimated),
-                ]
-                for row in measurement.contexts
-            ],
-            text_columns=0,
-        )
-    if measurement.load:
-        say()
-        print_table(
-            ["At once", "Context", "n", "First token, s", "Total, tokens/s", "Per user, tokens/s"],
-            [
-                [
-                    str(level.concurrency),
-                    f"{level.context:,}",
-                    str(level.repetitions),
-                    _cell(level.ttft_s, _seconds),
-                    _cell(level.total_tokens_per_s, _rate, level.estimated),
-                    _cell(level.user_tokens_per_s, _rate, level.estimated),
-                ]
+        header = ["Context", "n", "First token, s", "Prompt, tokens/s", "Generation, tokens/s"]
+        rows = [
+            _row(row.context, row, row.prompt_tokens_per_s, row.generation_tokens_per_s)
+            for row in measurement.contexts
+        ]
+        print_table(header, rows, text_columns=0)
+        for context in sorted({level.context for level in measurement.load}):
+            say()
+            header = ["At once", "n", "First token, s", "Total, tokens/s", "Per user, tokens/s"]
+            rows = [
+                _row(level.concurrency, level, level.total_tokens_per_s, level.user_tokens_per_s)
                 for level in measurement.load
-            ],
-            text_columns=0,
-        )
-    if measurement.contexts:
+                if level.context == context
+            ]
+            print_table(header, rows, text_columns=0, title=f"Under load, at context {context:,}")
         estimates = " ~ marks an estimate." if any(row.estimated for row in measurement.contexts) else ""
         say(f"Each figure is the median (p10–p90) of n repetitions.{estimates}", style="dim")
     for warning in measurement.warnings:
@@ -108,15 +90,16 @@ def _server(measurement: "Measurement") -> str:
     return ", ".join(str(fact) for fact in facts if fact) or "tells nothing about itself"
 
 
-def _mark(estimated: bool) -> str:
-    return "~" if estimated else ""
+def _row(label: int, figures: "ContextSpeed | LoadLevel", *rates: "Spread | None") -> list[str]:
+    cells = [_cell(rate, _rate, figures.estimated) for rate in rates]
+    return [f"{label:,}", str(figures.repetitions), _cell(figures.ttft_s, _seconds), *cells]
 
 
 def _cell(figure: "Spread | None", form: Callable[[float, float], str], estimated: bool = False) -> str:
     if figure is None:
         return "–"
     median, low, high = (form(value, figure.median) for value in (figure.median, figure.p10, figure.p90))
-    return f"{_mark(estimated)}{median} ({low}–{high})"
+    return f"{'~' if estimated else ''}{median} ({low}–{high})"
 
 
 def _seconds(value: float, size: float) -> str:

@@ -25,6 +25,8 @@ _USUAL_OUTPUT, _LONG_OUTPUT = 128, 512
 _FAST_TOKENS_PER_S = 500
 _WARM_UP_TOKENS = 460
 """Of prose: enough to size longer prompts by."""
+_ROUND_TRIPS = 20
+"""On a busy machine it takes many for one to be undisturbed."""
 _TOLERANCE = 0.03
 _SPARE_TOKENS = 16
 _STEP_BACKS = (0.98, 0.93)
@@ -74,7 +76,9 @@ class Sampler:
 
     async def _measure_round_trip(self, request: Sample) -> None:
         trips: list[float] = []
-        while len(trips) < 5 and (trip := await self._client.round_trip_s()) is not None:
+        while len(trips) < _ROUND_TRIPS and (len(trips) < 3 or sum(trips) < 1):
+            if (trip := await self._client.round_trip_s()) is None:
+                break
             trips.append(max(trip, 0.0))
         # A delay longer than a whole request's is the server's handling of OPTIONS, not the network.
         if trips and min(trips) < request.last_token_s:
