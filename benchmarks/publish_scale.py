@@ -12,13 +12,20 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from bench.site.publishing import latest_suite
 from benchmarks.made_up_runs import store_runs
 
 
-def _measure(folder: Path, *arguments: str) -> tuple[float, float]:
-    """The seconds and the peak megabytes of a Python module."""
+class Cost(NamedTuple):
+    seconds: float
+    processor_seconds: float
+    megabytes: float
+
+
+def _measure(folder: Path, *arguments: str) -> Cost:
+    """Run a Python module."""
     started = time.perf_counter()
     process = subprocess.Popen(
         [sys.executable, "-m", *arguments],
@@ -30,7 +37,8 @@ def _measure(folder: Path, *arguments: str) -> tuple[float, float]:
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         raise SystemExit(f"{' '.join(arguments)} failed.")
-    return time.perf_counter() - started, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, megabytes)
 
 
 def main() -> None:
@@ -49,16 +57,17 @@ def main() -> None:
         for _ in range(options.repetitions):
             shutil.rmtree(folder / "docs", ignore_errors=True)
             takes.append(_measure(folder, "bench", "publish"))
-        seconds = statistics.median(take for take, _ in takes)
-        build, _ = _measure(folder, "mkdocs", "build", "--strict", "--quiet")
+        ours = Cost(*map(statistics.median, zip(*takes, strict=True)))
+        build = _measure(folder, "mkdocs", "build", "--strict", "--quiet")
         overview = (folder / "site" / "index.html").stat().st_size
 
-    print("| Runs | With full too | `bench publish` | Peak memory | `mkdocs build` | Ratio | Overview |")
-    print("|--:|--:|--:|--:|--:|--:|--:|")
-    print(
-        f"| {options.runs} | {options.full} | {seconds:.1f} s | {max(peak for _, peak in takes):.0f} MB "
-        f"| {build:.1f} s | {seconds / build:.2f} | {overview / 1000:.0f} kB |"
-    )
+    print(f"{options.runs} runs, {options.full} with profile full too. Overview: {overview / 1000:.0f} kB.\n")
+    print("| Step | Time | Processor time | Ratio to the build | Peak memory |\n|---|--:|--:|--:|--:|")
+    for name, cost in (("bench publish", ours), ("mkdocs build", build)):
+        print(
+            f"| `{name}` | {cost.seconds:.1f} s | {cost.processor_seconds:.1f} s "
+            f"| {cost.processor_seconds / build.processor_seconds:.2f} | {cost.megabytes:.0f} MB |"
+        )
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ import numpy as np
 from bench.options import Outcome
 from bench.runs.comparison import describe_stop
 from bench.runs.records import ItemVerdict
-from bench.runs.scoring import clusters, suite_weights
+from bench.runs.scoring import Weights, clusters
 from bench.site.board import Board, Entry
 from bench.suite.model import Suite
 
@@ -80,21 +80,30 @@ def _run(entry: Entry, layouts: _Layouts) -> dict[str, object]:
     }
 
 
+def _categories(weights: Weights, titles: dict[str, str]) -> list[dict[str, object]]:
+    return [
+        {
+            "name": category,
+            "tasks": [
+                {"name": name, "title": titles.get(name, name), "weight": tasks[name]} for name in tasks
+            ],
+        }
+        for category, tasks in weights.items()
+    ]
+
+
 def script(suite: Suite, boards: Sequence[Board]) -> str:
     """A script and not JSON, because a page opened from disk may not fetch a file."""
     layouts = _Layouts()
     titles = {task.name: task.title or task.name for task in suite.tasks}
     data = {
         "profiles": {board.profile: [_run(entry, layouts) for entry in board.entries] for board in boards},
-        "categories": [
-            {
-                "name": category,
-                "tasks": [
-                    {"name": name, "title": titles[name], "weight": weight} for name, weight in tasks.items()
-                ],
-            }
-            for category, tasks in suite_weights(suite).items()
-        ],
+        # Runs from before a change of the suite are compared with the weights that they had.
+        "categories": {
+            entry.scores.fingerprint: _categories(entry.scores.weights, titles)
+            for board in boards
+            for entry in board.entries
+        },
         "layouts": layouts.stored,
     }
     text = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")

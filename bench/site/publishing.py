@@ -1,6 +1,9 @@
 """Publishing: read the stored runs, make every page, and only then touch the docs folder."""
 
+import gc
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,16 +42,33 @@ def publish(suite: Suite, *, results: Path, docs: Path) -> Published:
     if config and config.holds(docs):
         _check_folders(results, config.folder("docs_dir", "docs"))
     folders = list_runs(results)
-    runs = read_runs([folder for folder in folders if folder.suite == suite.version])
-    changes = write_files(docs, render(suite, runs, find_report(results)))
+    with _collector_paused():
+        runs = read_runs([folder for folder in folders if folder.suite == suite.version])
+        changes = write_files(docs, render(suite, runs, find_report(results)))
 
     others = Counter(folder.suite for folder in folders if folder.suite != suite.version)
     notices = [
         f"Left out: {counted(number, 'run')} of suite {version}. --suite chooses the suite to publish."
         for version, number in others.items()
     ]
+    if changes.removed and not results.exists():
+        notices.append(
+            f"There is no folder {results}, so the pages of all runs were removed. Check --results."
+        )
     notices += config.advice(docs) if config else []
     return Published(docs, config.path if config else write_config(docs), len(runs), changes, notices)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The collector would walk the verdicts again and again, and they hold no cycles."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def _check_folders(results: Path, docs: Path) -> None:

@@ -1,6 +1,5 @@
 """Reading the stored runs for publication. What leaves this module is checked, and holds nothing private."""
 
-import gc
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -93,20 +92,9 @@ class Run:
 
 def read_runs(folders: Sequence[RunFolder]) -> list[Run]:
     """The runs that have scores or a speed. A damaged file raises an error that names it."""
-    runs: list[Run] = []
     names: set[str] = set()
     verdicts = _SharedVerdicts()
-    # The collector would walk millions of verdicts again and again, and they hold no cycles.
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        for folder in folders:
-            if run := _read_run(folder, names, verdicts):
-                runs.append(run)
-    finally:
-        if collecting:
-            gc.enable()
-    return runs
+    return [run for folder in folders if (run := _read_run(folder, names, verdicts))]
 
 
 class _SharedVerdicts:

@@ -2,9 +2,11 @@
 
 import json
 import shlex
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 from bench.options import Outcome
 from bench.runs.records import Estimate, ItemVerdict, RunInfo, Scores
@@ -25,8 +27,7 @@ _LINE_LENGTH = 100
 _LEVELS = {"easy": 1, "medium": 2, "hard": 3}
 
 
-@dataclass(frozen=True)
-class Group:
+class Group(NamedTuple):
     label: str
     n: int
     estimate: Estimate | None
@@ -97,10 +98,10 @@ def _share(right: int, items: int) -> Estimate | None:
 def _breakdowns(spec: TaskSpec, verdicts: Sequence[ItemVerdict]) -> Iterator[tuple[str, list[Group]]]:
     if spec.private and spec.file:
         return  # The labels of one's own private items are as private as their questions.
-    kinds: dict[str, dict[str, list[ItemVerdict]]] = {}
+    kinds: dict[str, dict[str, list[ItemVerdict]]] = defaultdict(lambda: defaultdict(list))
     for verdict in verdicts:
         for kind, label in verdict.groups.items():
-            kinds.setdefault(kind, {}).setdefault(label, []).append(verdict)
+            kinds[kind][label].append(verdict)
     for kind, members in kinds.items():
         if kind != "month" and 1 < len(members) <= _MAX_GROUPS:
             labels = sorted(members, key=lambda label: (_LEVELS.get(label.lower(), 0), natural(label)))

@@ -67,6 +67,7 @@ def day(moment: datetime) -> str:
     return moment.astimezone(UTC).date().isoformat()
 
 
+@lru_cache(maxsize=1000)
 def natural(text: str) -> list[tuple[str, int]]:
     """A key that sorts `v9` before `v10`."""
     return [

@@ -48,8 +48,8 @@ def _store_runs(suite, results):
             )
         store(run, run.scores(), *more)
 
-    def partial(name, count, tasks=suite.tasks, skill=0.5, facts=None, **task_facts):
-        run = MadeUpRun(suite, name, skill, facts=facts or {})
+    def partial(name, count, tasks=suite.tasks, skill=0.5, **task_facts):
+        run = MadeUpRun(suite, name, skill)
         verdicts = {task.name: run.verdicts(task, count)[::-1] for task in tasks}
         if name == "failed":
             verdicts["ifeval"][0].outcome = Outcome.FAILED
@@ -70,7 +70,10 @@ def _store_runs(suite, results):
     partial("math-only", 250, suite.tasks[3:4])
     partial("code-only", 50, suite.tasks[6:7])
     partial("other-data", 5, data="other")
-    partial("other-suite", 5, facts={"fingerprint": "0"})
+    changed = suite.model_copy(update={"tasks": suite.tasks[2:5]})
+    for name in ("other-suite", "other-suite-too"):
+        run = MadeUpRun(changed, name)
+        store(run, run.scores())
     return scores
 
 
@@ -132,8 +135,8 @@ def test_filtering_reaches_tables_and_charts(site, visit):
     page = visit(site.html / "index.html")
     board = page.locator("section:visible")
     assert len(names(page, 1)) == 5
-    board.get_by_role("button", name="Show all 10 runs").click()
-    assert len(names(page, 1)) == 10
+    board.get_by_role("button", name="Show all 11 runs").click()
+    assert len(names(page, 1)) == 11
 
     board.get_by_label("Filter runs").fill("rtx MIDDLE")
     assert (sorted(names(page)), names(page, 1)) == (["middle-14B", "middle-9B"], [])

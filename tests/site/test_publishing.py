@@ -143,6 +143,13 @@ def test_runs_of_other_suites_are_left_out_with_a_notice(project):
     ]
 
 
+def test_a_mistyped_results_folder_does_not_empty_the_site_unnoticed(project, tmp_path):
+    store(project, "run")
+    project.publish()
+    published = publish(project.suite, results=tmp_path / "resluts", docs=project.docs)
+    assert ["There is no folder" in notice for notice in published.notices] == [True]
+
+
 def test_names_that_are_alike_get_pages_of_their_own(project):
     names = ["index", "README", "a b", "a+b", "a-b", "模型", "…"]
     for name in names:

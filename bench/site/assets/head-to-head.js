@@ -53,10 +53,10 @@
       ...figures.map((figure) => make("td", {}, figure)));
   }
 
-  function rows(result) {
+  function rows(result, { fingerprint }) {
     const tasks = new Map(Object.entries(result.tasks));
     const lines = [{ title: "Overall", found: result.overall, level: "overall" }];
-    for (const category of data.categories) {
+    for (const category of data.categories[fingerprint]) {
       lines.push({ title: category.name, found: result.categories[category.name], level: "category" });
       // A category of one task would only be repeated.
       if (category.tasks.length === 1) continue;
@@ -81,7 +81,7 @@
     notes.firstChild.replaceChildren(...lines.map((line) => make("li", {}, line)));
     notes.hidden = !lines.length;
     table.hidden = Boolean(result.refusal);
-    table.querySelector("tbody").replaceChildren(...(result.refusal ? [] : rows(result)));
+    table.querySelector("tbody").replaceChildren(...(result.refusal ? [] : rows(result, pair[0])));
   }
 
   function offer(wantedA, wantedB) {

@@ -127,7 +127,8 @@ window.benchCompare = (() => {
   }
 
   // Returns what `bench compare --json` prints, or { refusal } where it refuses.
-  return function compare({ categories, layouts }, a, b) {
+  return function compare(data, a, b) {
+    const [categories, layouts] = [data.categories[a.fingerprint], data.layouts];
     if (a.fingerprint !== b.fingerprint) return { refusal: "The suite was changed between these runs, so they cannot be paired." };
     const tasks = categories.flatMap((category) => {
       const total = sum(category.tasks.map((task) => task.weight));
