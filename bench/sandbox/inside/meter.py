@@ -32,8 +32,8 @@ class Meter:
         return self._wall + TICK_SECONDS - time.monotonic()
 
     def tick(self) -> None:
-        others = [each for each in _PROC.iterdir() if each.name.isdigit() and each.name != "1"]
-        resident = sum(int(pages) for each in others for pages in _read(each / "statm").split()[1:2])
+        others = other_processes()
+        resident = sum(int(pages) for pid in others for pages in _read(_PROC / f"{pid}/statm").split()[1:2])
         self.peak_bytes = max(self.peak_bytes, resident * _PAGE_BYTES + _file_bytes())
         if len(others) > 1:
             # Processes can hide processor time from us, so a solution that starts any gets the wall clock.
@@ -54,6 +54,12 @@ class Meter:
             return time.clock_gettime(~self._pid << 3 | 2)
         except OSError:
             return 0.0
+
+
+def other_processes() -> list[int]:
+    """All but the supervisor, dead ones that it has not reaped included."""
+    names = os.listdir(_PROC)  # noqa: PTH208  (This runs for each solution, and paths are slow.)
+    return [int(name) for name in names if name.isdigit() and name != "1"]
 
 
 def wants_a_core(pid: int, *, but: int | None = None) -> bool:

@@ -16,7 +16,7 @@ from os import kill  # Bound before `surroundings` takes it away.
 
 from . import solution, wire
 from .confine import Settings, confine_sandbox
-from .meter import TICK_SECONDS, Meter, folder_times, kills_for_memory
+from .meter import TICK_SECONDS, Meter, folder_times, kills_for_memory, other_processes
 from .wire import Reply, Request
 
 _HOST_IN, _HOST_OUT = 0, 1
@@ -41,11 +41,18 @@ def main(settings: Settings) -> None:
     solution.prepare()
     # The collector would write to every inherited object, and so copy its page in each fork.
     gc.freeze()
-    clean = folder_times()
+    clean, child = folder_times(), _Child(settings)
     with suppress(EOFError, BrokenPipeError):
         # Files can be made very hard to delete. A new sandbox is sure to have none.
         while folder_times() == clean:
-            _Child(settings).serve()
+            child.serve()
+            child = child.replace()
+
+
+def _kill_others() -> None:
+    # -1 means every process but this one, in one step that no fork can slip through.
+    with suppress(ProcessLookupError):
+        kill(-1, signal.SIGKILL)
 
 
 def _widen(*pipes: int) -> None:
@@ -90,15 +97,25 @@ class _Child:
             header = wire.read(_HOST_IN, wire.REQUEST.size)
             kind, size, most_bytes = wire.REQUEST.unpack(header)
             if kind == Request.END:
-                break
+                return
             request = _hidden(len(header) + size)
             request[: len(header)] = header
             wire.read_into(_HOST_IN, request[len(header) :])
             self._loaded = True
             self._reply(*self._exchange(request, most_bytes))
-        self._kill_all()
+
+    def replace(self) -> "_Child":
+        """Remove the solution with all that it started, and fork for the next."""
+        _kill_others()
         os.close(self._requests)
         os.close(self._replies)
+        if other_processes() != [self._pid]:
+            self._reap(0)
+            return _Child(self._settings)
+        # The usual case: the next one gets ready while the kernel takes this one apart.
+        successor = _Child(self._settings)
+        os.waitpid(self._pid, 0)
+        return successor
 
     def _await_host(self) -> None:
         """Between tests a solution's threads run on, so its memory stays watched."""
@@ -197,9 +214,7 @@ class _Child:
         wire.write(_HOST_OUT, header, payload)
 
     def _kill_all(self) -> None:
-        # -1 means every process but this one, in one step that no fork can slip through.
-        with suppress(ProcessLookupError):
-            kill(-1, signal.SIGKILL)
+        _kill_others()
         self._reap(0)
 
     def _reap(self, options: int) -> None:
