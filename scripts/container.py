@@ -119,8 +119,9 @@ def _shared_paths(words: list[str]) -> list[Path]:
             inputs.append(_absolute(value).parent)
         elif option in _READ_PATHS:
             inputs.append(_absolute(value.partition("=")[2] if option == "--replies" else value))
-    if words[0] == "import":
-        inputs += filter(os.path.isfile, map(_absolute, parts))
+        elif words[0] == "import":
+            # Unlike Path.is_file, this takes a word that is too long for a path, as a note can be.
+            inputs += filter(os.path.isfile, [_absolute(value)])
     for folder in folders:
         # Docker would make a missing one as root.
         folder.mkdir(parents=True, exist_ok=True)
