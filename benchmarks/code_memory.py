@@ -134,7 +134,7 @@ def measure(arguments: list[str], environment: dict[str, str]) -> Usage:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument(
-        "--gigabytes", type=float, default=4.5, help="Loading whole takes about 2.5 times that."
+        "--gigabytes", type=float, default=4.5, help="Loading whole takes 1.5 times that in memory."
     )
     gigabytes = parser.parse_args().gigabytes
     sandbox = check_sandbox()["sandbox"]
