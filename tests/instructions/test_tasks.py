@@ -14,7 +14,7 @@ from bench.tasks.instructions.text import Text
 from tests.support import recorded
 
 ROW = {
-    "key": 7,
+    "key": 7.0,
     "prompt": "Greet me in quotation marks, in under four words.",
     "instruction_id_list": ["startend:quotation", "length_constraints:number_words"],
     "kwargs": [{}, {"relation": "less than", "num_words": 4, "keyword": None}],

@@ -21,8 +21,8 @@ _ROW_FORMAT = (
 )
 
 
-class _Row(BaseModel, coerce_numbers_to_str=True):
-    key: Phrase
+class _Row(BaseModel):
+    key: int | Phrase
     prompt: Phrase
     instruction_id_list: Annotated[list[str], Field(min_length=1)]
     arguments: Annotated[list[dict[str, Any] | None], Field(alias="kwargs")]
@@ -63,7 +63,7 @@ class InstructionTask(Task[list[Instruction]]):
         families = [name.partition(":")[0].replace("_", " ") for name in row.instruction_id_list]
         count = str(len(instructions))
         return Item(
-            id=row.key,
+            id=str(row.key).strip(),
             messages=[{"role": "user", "content": row.prompt}],
             key=instructions,
             # Each further instruction makes an item markedly harder.
