@@ -78,12 +78,18 @@ def calibrate(plan: Plan, on_progress: OnProgress, on_download: Progress | None 
         sandbox=sandbox,
         floating_point=find_floating_point(problems) if problems and plan.floats else None,
     )
+    load = 0.0
     for name, chosen in sets:
         # Fresh sandboxes for each set, since the official side's peak of memory never falls.
         with Ours() as ours, Official(checkout) as official:
             report.evaluator = official.examine()
             judges = Judges(ours, official, report.evaluator.older_stdin)
             report.code.append(compare_code(name, chosen[: plan.limit], judges, on_progress))
+        load = max(load, os.getloadavg()[0])
+    if load > 2 * (os.cpu_count() or 1):
+        report.caveats.append(
+            f"The machine was busy, with a load of up to {load:.0f}, so the times are long."
+        )
     with closing(Graders()) as graders:
         for name, task, recorded in files:
             report.text.append(compare_text(name, task, recorded[: plan.limit], graders, on_progress))

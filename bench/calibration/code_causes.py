@@ -15,6 +15,9 @@ _MORE_TIME = 3
 _MORE_OUTPUT_BYTES = 512 << 20
 # Runs before each test, and binds no name.
 _OLDER_STDIN = '__import__("sys").stdin = __import__("io").StringIO(__import__("sys").stdin.read())\n'
+_JOINED_THREADS = """from threading import Thread as _Thread
+_Thread.start = lambda thread, start=_Thread.start: (start(thread), thread.join())
+"""
 
 
 @dataclass(frozen=True)
@@ -31,10 +34,11 @@ def explain(judges: Judges, solution: Solution, ours: Ruling, official: Ruling) 
     if cause := _limit(judges, solution, ours, official):
         return cause
     if judges.older_stdin and problem.function is None:
-        given_older = replace(solution, answer=fenced(_OLDER_STDIN + extract_code(solution.answer)))
         # The control shows that it is not the putting of code in front that turns the verdict.
-        control = replace(solution, answer=fenced("pass\n" + extract_code(solution.answer)))
-        if judges.ours.judge(given_older).passed == official.passed != judges.ours.judge(control).passed:
+        given_older, control = (
+            judges.ours.judge(_after(code, solution)) for code in (_OLDER_STDIN, "pass\n")
+        )
+        if given_older.passed == official.passed != control.passed:
             return Cause.STDIN
     if official.passed and problem.function:
         others = [CodeTest(test.input, '"not the result"') for test in problem.tests()]
@@ -42,9 +46,16 @@ def explain(judges: Judges, solution: Solution, ours: Ruling, official: Ruling) 
             replace(solution, problem=lambda: Posed(problem.function, lambda: others))
         ).passed:
             return Cause.ANY_ANSWER
+    has_threads = ours.passed and "Thread(" in solution.answer
+    if has_threads and judges.official.judge(_after(_JOINED_THREADS, solution)).passed:
+        return Cause.THREAD
     if any(judges.official.judge(solution).passed == ours.passed for _ in range(_REPEATS)):
         return Cause.CHANCE
     return None
+
+
+def _after(code: str, solution: Solution) -> Solution:
+    return replace(solution, answer=fenced(code + extract_code(solution.answer)))
 
 
 def _limit(judges: Judges, solution: Solution, ours: Ruling, official: Ruling) -> Cause | None:

@@ -21,6 +21,8 @@ EVIDENCE = {
     "The other needed a quarter of the limit or more.",
     Cause.MEMORY: "Our judge passes it with more memory. The official evaluator has no limit.",
     Cause.OUTPUT: "Our judge passes it with more room for output. The official evaluator has no limit.",
+    Cause.THREAD: "The official evaluator passes it too once its threads are waited for. Otherwise a thread "
+    "races against the end of the test, and loses more often on a busy machine.",
     Cause.CHANCE: "Asked again, the official evaluator gave our verdict.",
     Cause.GOLD: "The file records another right answer than our data has.",
     Cause.THINKING: "What the reference read stands in the thinking only, or our checkers give its verdict "

@@ -25,6 +25,7 @@ class Cause(StrEnum):
     TIME = "near the time limit"
     MEMORY = "our memory limit"
     OUTPUT = "our output limit"
+    THREAD = "a thread that is not waited for"
     CHANCE = "an official verdict that varies"
 
     GOLD = "another right answer"
