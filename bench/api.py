@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from bench.errors import BenchError
+from bench.errors import BenchError, InputError
 from bench.options import Profile
 from bench.runs import tables
 from bench.runs.comparison import Comparison, compare_stored
@@ -51,6 +51,8 @@ def differences(comparison: Comparison) -> pd.DataFrame:
 
 
 def _profile(name: str | None) -> Profile | None:
+    if name is not None and name.lower() not in list(Profile):
+        raise InputError(f"There is no profile '{name}'.", "Choose quick or full.")
     return None if name is None else Profile(name.lower())
 
 

@@ -77,9 +77,7 @@ def _timed(
     env = {**os.environ, **(env or {}), "PYTHONDONTWRITEBYTECODE": ""}
     with tempfile.TemporaryFile("w+") as log:
         started = time.monotonic()
-        process = subprocess.Popen(
-            [*pinned, *map(str, command)], stdout=log, stderr=log, env=env
-        )
+        process = subprocess.Popen([*pinned, *map(str, command)], stdout=log, stderr=log, env=env)
         _, status, usage = os.wait4(process.pid, 0)
         wall_s, process.returncode = time.monotonic() - started, os.waitstatus_to_exitcode(status)
         if process.returncode:

@@ -34,7 +34,7 @@ SuiteName = Annotated[
 ]
 StoredSuite = Annotated[
     str | None,
-    typer.Option("--suite", metavar="NAME|FILE", help="Needed only where several suites hold the name."),
+    typer.Option("--suite", metavar="NAME|FILE", help="The run's suite. Grading needs an own suite's file."),
 ]
 Results = Annotated[Path, typer.Option("--results", metavar="DIR", help="The folder of stored runs.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]

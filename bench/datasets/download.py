@@ -1,6 +1,7 @@
 """A download that survives a broken connection, and shows up under its name only when it is whole."""
 
 import fcntl
+import logging
 import os
 import re
 import time
@@ -11,7 +12,7 @@ from typing import BinaryIO
 import httpx
 
 from bench.datasets import Progress
-from bench.errors import BenchError
+from bench.errors import BenchError, InputError
 
 PAUSES_S = (0.5, 1.0, 2.0, 4.0)
 """The waits between attempts in a row that bring no new byte."""
@@ -41,7 +42,11 @@ def download(
     target.parent.mkdir(parents=True, exist_ok=True)
     part = target.with_name(f".{target.name}.part")
     with part.open("ab") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            logging.getLogger("bench").info("Waiting for another bench, which is downloading %s.", label)
+            fcntl.flock(file, fcntl.LOCK_EX)
         if not (part.exists() and os.path.samestat(part.stat(), os.fstat(file.fileno()))):
             # Another process dealt with this file while we waited for the lock.
             if not target.exists():
@@ -73,9 +78,11 @@ def _complete(url: str, file: BinaryIO, label: str, progress: Progress | None) -
         try:
             _attempt(url, file, label, progress)
             return
-        except (httpx.UnsupportedProtocol, httpx.InvalidURL):
-            raise BenchError(
-                f"The address for {label} is not a URL.", "HF_ENDPOINT must start with https:// or http://."
+        except (httpx.UnsupportedProtocol, httpx.InvalidURL, ValueError, ImportError):
+            # httpx raises the last two for a proxy that it cannot use, such as a SOCKS one.
+            raise InputError(
+                f"The address for {label}, or the proxy for it, is not an HTTP URL.",
+                "HF_ENDPOINT, HTTPS_PROXY and ALL_PROXY must start with https:// or http://.",
             ) from None
         except (httpx.RequestError, _InterruptedError) as error:
             if _size(file) > most:
@@ -97,6 +104,8 @@ def _attempt(url: str, file: BinaryIO, label: str, progress: Progress | None) ->
     if done:
         headers["Range"] = f"bytes={done}-"
     if url.startswith(f"{hf_endpoint()}/") and (token := os.environ.get("HF_TOKEN", "").strip()):
+        if not (token.isascii() and token.isprintable()):
+            raise InputError("HF_TOKEN holds a character that no token can have.", "Copy it again.")
         headers["Authorization"] = f"Bearer {token}"  # httpx drops it on a redirect to another host.
     with httpx.stream("GET", url, headers=headers, follow_redirects=True, timeout=_TIMEOUT) as response:
         if response.status_code == httpx.codes.REQUESTED_RANGE_NOT_SATISFIABLE and (

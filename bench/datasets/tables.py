@@ -18,6 +18,10 @@ _ONE_PER_LINE = "Write one JSON object on each line."
 def read_json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each object with its line number, counted from 1. The file may be gzipped."""
     for number, line in enumerate(read_lines(path), start=1):
+        if line.strip() == "[":
+            raise InputError(
+                f"{path} is one JSON array, not JSON Lines.", f"{_ONE_PER_LINE} `jq -c '.[]'` does."
+            )
         if line.strip():
             row = parse_json(line, f"{path}, line {number}")
             if not isinstance(row, dict):

@@ -1,17 +1,20 @@
 """`--against`: watch a run beside a finished one, and say when the gap between them is established."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
 from bench.errors import InputError
 from bench.options import Outcome, Profile
-from bench.runs.comparison import compare, other_items, require_same_suite
+from bench.runs.comparison import compare, describe_stop, other_items, pairs_digest, require_same_suite
 from bench.runs.ledger import Ledger, Sheet
 from bench.runs.records import EarlyStop, RunInfo, Scores
 from bench.runs.scoring import overall_shares
 from bench.stats.sequential import FINAL_ALPHA, STOP_AT, Evidence, confidence_sequence
 from bench.suite.sample import item_hash
 from bench.tasks.base import Item
+
+log = logging.getLogger("bench")
 
 
 def check_opponent(info: RunInfo, opponent: Scores, sheets: Sequence[Sheet], profile: Profile) -> None:
@@ -34,6 +37,8 @@ def check_opponent(info: RunInfo, opponent: Scores, sheets: Sequence[Sheet], pro
 
 def outcome(scores: Scores, opponent: Scores) -> str:
     """The duel's result in a sentence. Early looks have spent a part of the 5% of false alarms."""
+    if scores.early_stop and scores.early_stop.against == opponent.name:
+        return describe_stop(scores.name, scores.early_stop)
     return compare(scores, opponent, alpha=FINAL_ALPHA).summary
 
 
@@ -61,27 +66,40 @@ class Duel:
             sheet.name: shares[sheet.name] / whole * len(self.order) / len(sheet.items) for sheet in sheets
         }
         self._evidence = Evidence(max(self._scales.values()))
+        self._only = [] if self._scales.keys() == shares.keys() else list(self._scales)
+        self._outcomes: list[tuple[str, str, bool, bool]] = []
+        self._is_stuck = False
 
     def is_decided(self) -> bool:
         """Take in the verdicts that are next in order, up to the one that establishes the gap."""
         while self._evidence.value < STOP_AT and (taken := len(self._evidence.differences)) < len(self.order):
             sheet, item = self.order[taken]
             verdict = self._ledger.verdict(sheet, item)
-            if verdict is None or verdict.outcome is Outcome.FAILED:
+            if verdict is None or self._is_stuck:
                 break
-            difference = (verdict.outcome is Outcome.CORRECT) - ((sheet.name, item.id) in self._theirs)
-            self._evidence.add(difference * self._scales[sheet.name])
+            if verdict.outcome is Outcome.FAILED:
+                # Passing over it would bias the test: failures are no fair sample either.
+                log.warning(
+                    "The run cannot stop early until the failed %s:%s is filled.", sheet.name, item.id
+                )
+                self._is_stuck = True
+                break
+            ours, theirs = verdict.outcome is Outcome.CORRECT, (sheet.name, item.id) in self._theirs
+            self._outcomes.append((sheet.name, item.id, ours, theirs))
+            self._evidence.add((ours - theirs) * self._scales[sheet.name])
         return self._evidence.value >= STOP_AT
 
     def taken(self, sheet: Sheet) -> set[str]:
         """The ids of the task's items that the decision rests on."""
-        return {item.id for owner, item in self.order[: len(self._evidence.differences)] if owner is sheet}
+        return {item_id for task, item_id, _, _ in self._outcomes if task == sheet.name}
 
     def stop(self) -> EarlyStop:
         differences = self._evidence.differences
         low, high = confidence_sequence(differences, self._evidence.bound)
         return EarlyStop(
             against=self._opponent,
+            only=self._only,
+            pairs=pairs_digest(self._outcomes),
             items=len(differences),
             planned=len(self.order),
             difference=100 * min(max(sum(differences) / len(differences), low), high),

@@ -1,12 +1,13 @@
 """The paired comparison of two runs. Differences are A minus B, in points."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel
 
 from bench.errors import InputError
+from bench.files import digest
 from bench.options import Outcome, Profile
 from bench.runs.identity import Change, changes
 from bench.runs.records import EarlyStop, ItemVerdict, RunInfo, Scores
@@ -83,12 +84,12 @@ def compare(
 
     tasks = {task: _difference(pairs, {task: 1}) for task in pairs}
     overall = measure(overall_shares(a.weights))
-    if stop := _early_stop(a, b):
+    if stop := early_stop(a, b):
         at_stop = _difference(pairs, dict.fromkeys(pairs, 1)).model_copy(
             update=stop.model_dump(include={"difference", "low", "high", "p"})
             | dict.fromkeys(("stderr", "detectable", "unanswered"))
         )
-        overall = at_stop if a.tasks.keys() & b.tasks.keys() >= overall_shares(a.weights).keys() else None
+        overall = None if stop.only else at_stop
         summary = describe_stop(a.name, stop)
     elif overall:
         summary = _sentence(a.name, b.name, overall, alpha)
@@ -129,11 +130,38 @@ def flips(a: Scores, b: Scores) -> Iterator[Flip]:
                 )
 
 
+def pairs_digest(outcomes: Iterable[tuple[str, str, bool, bool]]) -> str:
+    """Of each item's task and id, and whether the one run and the other got it right."""
+    return digest(sorted(outcomes))
+
+
+def early_stop(a: Scores, b: Scores) -> EarlyStop | None:
+    """The stop of one run against the other, as A minus B, if it rests on just the items that they share."""
+    if stop := _stop_against(a, b):
+        return stop.model_copy(update={"against": b.name})
+    if stop := _stop_against(b, a):
+        turned = {"against": b.name, "difference": -stop.difference, "low": -stop.high, "high": -stop.low}
+        return stop.model_copy(update=turned)
+    return None
+
+
+def _stop_against(run: Scores, other: Scores) -> EarlyStop | None:
+    if run.early_stop is None:
+        return None
+    outcomes = (
+        (task, ours.id, bool(_right(ours)), bool(_right(theirs)))
+        for task in _common_tasks(run, other)
+        for ours, theirs in _common_items(run, other, task)
+    )
+    return run.early_stop if pairs_digest(outcomes) == run.early_stop.pairs else None
+
+
 def describe_stop(name: str, stop: EarlyStop) -> str:
     better, worse = (name, stop.against) if stop.difference > 0 else (stop.against, name)
     low, high = (stop.low, stop.high) if stop.difference > 0 else (-stop.high, -stop.low)
+    scope = f"On {', '.join(stop.only)} only: " if stop.only else ""
     return (
-        f"{better} is better than {worse}, by {low:.1f} to {high:.1f} points: "
+        f"{scope}{better} is better than {worse}, by {low:.1f} to {high:.1f} points: "
         f"established after {stop.items:,} of {stop.planned:,} items."
     )
 
@@ -154,7 +182,7 @@ def require_same_suite(a: Scores | RunInfo, b: Scores) -> None:
 def other_items(task: str, a: str, b: str) -> InputError:
     return InputError(
         f"The runs {a} and {b} read different items or prompts for {task}, so they cannot be paired.",
-        "Run both on the same data.",
+        "Bring the older one up to date with `bench score`, or run both on the same data.",
     )
 
 
@@ -178,14 +206,18 @@ def _common_tasks(a: Scores, b: Scores) -> list[str]:
     ]
 
 
+def _common_items(a: Scores, b: Scores, task: str) -> Pairs:
+    theirs = {verdict.id: verdict for verdict in b.verdicts[task]}
+    return [(ours, theirs[ours.id]) for ours in a.verdicts[task] if ours.id in theirs]
+
+
 def _pair(a: Scores, b: Scores) -> dict[str, Pairs]:
     require_same_suite(a, b)
     pairs = {}
     for task in _common_tasks(a, b):
         if a.tasks[task].data != b.tasks[task].data:
             raise other_items(task, a.name, b.name)
-        theirs = {verdict.id: verdict for verdict in b.verdicts[task]}
-        if common := [(ours, theirs[ours.id]) for ours in a.verdicts[task] if ours.id in theirs]:
+        if common := _common_items(a, b, task):
             pairs[task] = common
     if not pairs:
         raise InputError(
@@ -210,12 +242,11 @@ def _difference(pairs: Mapping[str, Pairs], shares: Mapping[str, float]) -> Diff
         unanswered += share * float(np.mean(values * [any(map(_unanswered, pair)) for pair in pairs[task]]))
     found = gap(parts)
     difference = 100 * found.difference
-    error = None if found.stderr is None else 100 * found.stderr
     return Difference(
         difference=difference,
-        stderr=error,
-        low=None if error is None else max(-100, difference - Z95 * error),
-        high=None if error is None else min(100, difference + Z95 * error),
+        stderr=None if found.stderr is None else 100 * found.stderr,
+        low=None if found.margin is None else max(-100, difference - 100 * found.margin),
+        high=None if found.margin is None else min(100, difference + 100 * found.margin),
         p=found.p,
         detectable=None if found.detectable is None else 100 * found.detectable,
         n=sum(len(part.values) for part in parts),
@@ -223,16 +254,6 @@ def _difference(pairs: Mapping[str, Pairs], shares: Mapping[str, float]) -> Diff
         only_b=sum(int((part.values < 0).sum()) for part in parts),
         unanswered=100 * unanswered / sum(shares.values()),
     )
-
-
-def _early_stop(a: Scores, b: Scores) -> EarlyStop | None:
-    """The stop of one run against the other, as A minus B."""
-    if a.early_stop and a.early_stop.against == b.name:
-        return a.early_stop
-    if (stop := b.early_stop) and stop.against == a.name:
-        turned = {"against": b.name, "difference": -stop.difference, "low": -stop.high, "high": -stop.low}
-        return stop.model_copy(update=turned)
-    return None
 
 
 def _sentence(a: str, b: str, found: Difference, alpha: float) -> str:

@@ -17,7 +17,7 @@ WORRYING_SHARE = 0.1
 _LOOK_EVERY = 20
 
 HOW_TO_FILL = (
-    "Failed items are asked or graded again by the same command. For one that fails every time, "
+    "Failed items are asked or graded again by the same command. If a request fails every time, "
     "`bench import` takes a reply made elsewhere, or an empty one to count it as no answer."
 )
 
@@ -81,7 +81,7 @@ def advice(scores: Scores, info: RunInfo) -> list[str]:
         lines.append(HOW_TO_FILL)
     if info.settings and any(task.truncated > WORRYING_SHARE * task.n for task in scores.tasks.values()):
         lines.append(
-            "To ask only the truncated items again, raise --max-tokens or the server's context, "
+            "To ask only the truncated items again, raise --max-tokens (and the server's context with it), "
             "and add --redo-truncated."
         )
     return lines

@@ -54,10 +54,17 @@ def recordable(settings: Settings) -> Settings:
 
 
 def weight_changes(a: ServerInfo | None, b: ServerInfo | None) -> list[Change]:
-    """Signs of other weights. Only what both sides tell, in the same software's terms, can count."""
+    """Signs of other weights, or of other software, which tells of weights in other terms.
+
+    Only what both sides tell can count, and a proxy does not tell what is behind it.
+    """
     if a is None or b is None:
         return []
-    facts = ["quantisation", "model_file", "weights"] if a.software == b.software else ["quantisation"]
+    facts = ["quantisation"]
+    if a.software == b.software:
+        facts += ["model_file", "weights"]
+    elif not (a.proxy or b.proxy):
+        facts += ["software"]
     told = [Change(setting=fact, a=getattr(a, fact), b=getattr(b, fact)) for fact in facts]
     return [fact for fact in told if fact.a and fact.b and str(fact.a).lower() != str(fact.b).lower()]
 

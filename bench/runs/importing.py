@@ -19,7 +19,14 @@ from bench.runs.plan import Labels
 from bench.runs.records import RunInfo, Scores
 from bench.runs.regrading import grade_and_save
 from bench.runs.replies import Origin, StoredReply
-from bench.runs.resuming import new_info, note_labels, note_tasks, require_same_as_timed, require_same_fingerprint, stored_info
+from bench.runs.resuming import (
+    new_info,
+    note_labels,
+    note_tasks,
+    require_same_as_timed,
+    require_same_fingerprint,
+    stored_info,
+)
 from bench.runs.store import RunFolder
 from bench.suite.model import Suite, TaskSpec
 
@@ -40,7 +47,9 @@ def import_replies(
 ) -> tuple[Scores, RunInfo]:
     """The scores are of `profile`; by default quick if all the replies are to its items, and else full."""
     with folder.lock():
-        info = stored_info(folder) or new_info(folder, model or folder.name, suite)
+        # A run that asked a server stays one, even if every request failed.
+        begun = stored_info(folder) or folder.read_info()
+        info = begun or new_info(folder, model or folder.name, suite)
         require_same_fingerprint(info, suite)
         require_same_as_timed(folder, info.model)
         if model not in (None, info.model):
@@ -50,7 +59,7 @@ def import_replies(
         quick = {item.id for item in loaded.sample(Profile.QUICK)}
         if profile is Profile.QUICK and not quick & replies.keys():
             raise InputError("None of the replies is to an item of profile quick.", "Leave out --profile.")
-        new = _not_yet_stored(folder, spec.name, replies)
+        new = _not_yet_stored(folder, info, spec.name, replies)
         note_tasks(info, [loaded])
         note_labels(info, labels or Labels())
         if new:
@@ -77,6 +86,11 @@ def _read(paths: Sequence[Path], loaded: LoadedTask) -> dict[str, StoredReply]:
             f"Task {task} has no item with the id {some(unknown, 3)}. Nothing was imported.",
             f"Check --task. `bench items --task {task} --profile full` prints its ids.",
         )
+    if other := [place for place, row, _ in rows if row.get("prompt") not in (None, prompts[row["id"]])]:
+        raise InputError(
+            f"The `messages` in {some(other, 3)} are not those of {task}'s item. Nothing was imported.",
+            "Check --task and --suite. If the items have changed since, ask them again.",
+        )
     counts = Counter(row["id"] for _, row, _ in rows)
     if repeated := [f"{row['id']} ({place})" for place, row, _ in rows if counts[row["id"]] > 1]:
         raise InputError(
@@ -84,7 +98,8 @@ def _read(paths: Sequence[Path], loaded: LoadedTask) -> dict[str, StoredReply]:
             "Keep one reply for each item, or import each set under a --name of its own.",
         )
     return {
-        row["id"]: StoredReply(prompt=prompts[row["id"]], origin=origin, **row) for _, row, origin in rows
+        row["id"]: StoredReply(**row | {"prompt": prompts[row["id"]], "origin": origin})
+        for _, row, origin in rows
     }
 
 
@@ -113,20 +128,33 @@ def _fields(row: Mapping[str, Any], task: str, place: str) -> dict[str, Any]:
     for key in ("reply", "reasoning"):
         if not isinstance(row.get(key), str | None):
             raise InputError(f"{place}: `{key}` is not text.", _SHAPE)
-    cut = row.get("finish_reason") == "length" or row.get("truncated") is True
+    cut = str(row.get("finish_reason")).lower() in ("length", "max_tokens") or row.get("truncated") is True
     return {
         "id": str(item_id).strip(),
+        "prompt": _prompt_hash(row.get("messages")),
         "content": row["reply"] or "",
         "reasoning": row.get("reasoning") or "",
         "finish": Finish.LENGTH if cut else Finish.STOP,
     }
 
 
-def _not_yet_stored(folder: RunFolder, task: str, replies: Mapping[str, StoredReply]) -> list[StoredReply]:
+def _prompt_hash(messages: object) -> str | None:
+    """Of the `messages` from `bench items`, where a row still has them, perhaps with the reply added."""
+    if not isinstance(messages, list) or not all(isinstance(message, dict) for message in messages):
+        return None
+    asked = [message for message in messages if message.get("role") != "assistant"]
+    return digest([{key: message.get(key) for key in ("role", "content")} for message in asked])
+
+
+def _not_yet_stored(
+    folder: RunFolder, info: RunInfo, task: str, replies: Mapping[str, StoredReply]
+) -> list[StoredReply]:
     stored = {
         item_id: old
         for item_id, old in folder.read_replies(task).items()
-        if item_id in replies and old.prompt == replies[item_id].prompt
+        if item_id in replies
+        and old.prompt == replies[item_id].prompt
+        and not old.is_outgrown(info.redo_under)
     }
     if other := [item_id for item_id, old in stored.items() if old.content != replies[item_id].content]:
         raise InputError(

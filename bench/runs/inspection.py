@@ -74,9 +74,9 @@ def report_item(
     for _, stored in folder.replies(name).scan():
         reply = stored if (stored.id, stored.prompt) == (item_id, prompt) else reply
     for scores in filter(None, map(folder.read_scores, Profile)):
-        verdict = verdict or next(
-            (each for each in scores.verdicts.get(name, ()) if each.id == item_id), None
-        )
+        # A verdict from before the items were edited says nothing about them now.
+        if name in scores.tasks and scores.tasks[name].data == loaded.data:
+            verdict = verdict or next((each for each in scores.verdicts[name] if each.id == item_id), None)
     if reply is None and verdict is None:
         raise InputError(f"The run {folder.name} has no reply to {name}:{item_id}.", listing)
     thinking = answer = None
@@ -94,6 +94,6 @@ def report_item(
         answer=loaded.task.right_answer(item),
         outcome=verdict.outcome if verdict else None,
         truncated=bool(reply.truncated if reply else verdict and verdict.truncated),
-        reason=verdict.reason if verdict else "not graded yet; `bench score` does that",
+        reason=verdict.reason if verdict else "not graded on the present items; `bench score` does that",
         private=loaded.spec.private,
     )

@@ -169,10 +169,11 @@ class Ledger:
         prompts = {item.id: digest(item.messages) for item in sheet.items} if sheet else {}
         for offset, reply in journal.scan():
             self._count(reply)
-            outgrown = (
-                reply.truncated and (reply.token_limit or self._info.redo_below) < self._info.redo_below
-            )
-            if sheet and prompts.get(reply.id) == reply.prompt and not outgrown:
+            if (
+                sheet
+                and prompts.get(reply.id) == reply.prompt
+                and not reply.is_outgrown(self._info.redo_under)
+            ):
                 sheet.entries[reply.id] = Entry.of(offset, reply)
 
     def _count(self, reply: StoredReply) -> None:

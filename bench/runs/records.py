@@ -8,6 +8,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, model_validato
 from bench.chat import Settings
 from bench.datasets.fetch import DataFile
 from bench.options import Outcome, Profile
+from bench.runs.replies import TokenLimits
 from bench.server.info import ServerInfo
 
 Points = Annotated[float, Field(ge=0, le=100)]
@@ -49,8 +50,8 @@ class RunInfo(Record):
     concurrency: int | None = None
     dropped_fields: list[str] = []
     """Optional request fields that the server rejected."""
-    redo_below: int = 0
-    """A reply truncated under a token limit below this one is asked for again."""
+    redo_under: TokenLimits | None = None
+    """Set by `--redo-truncated`: a reply that lower limits truncated is asked for again."""
     environment: Environment
     data: dict[str, list[DataFile]] = {}
     """By task."""
@@ -117,6 +118,10 @@ class EarlyStop(Record):
     """Where `--against` ended a run, and the gap that it had established: this run minus the other."""
 
     against: str
+    only: list[str] = []
+    """The tasks that it is about, where those are not all."""
+    pairs: str
+    """A hash of both runs' verdicts on the items taken. It holds for no other pairing."""
     items: int
     planned: int
     difference: float

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Mapping, Sequence
 
 from bench.datasets import Progress
-from bench.errors import InputError, some
+from bench.errors import InputError
 from bench.options import Outcome, Profile
 from bench.runs.catalog import LoadedTask, load_tasks, suite_fingerprint
 from bench.runs.forecast import Status, status
@@ -42,15 +42,8 @@ def score(
         info = stored_info(folder)
         if info is None:
             raise InputError(f"The run {folder.name} has no stored replies.", "Make some with `bench run`.")
-        stored = [scores for profile in Profile if (scores := folder.read_scores(profile))]
-        answered = set(folder.tasks_with_replies())
-        scored = {name for scores in stored for name, task in scores.tasks.items() if task.score is not None}
-        if lost := sorted(scored - answered):
-            raise InputError(
-                f"The replies of {some(lost)} are missing, so their scores would be lost.",
-                f"Copy them to {folder.path / 'replies'}.",
-            )
-        names = answered.union(*(scores.tasks for scores in stored))
+        stored = filter(None, map(folder.read_scores, Profile))
+        names = set(folder.tasks_with_replies()).union(*(scores.tasks for scores in stored))
         tasks = load_tasks(suite, [spec for spec in suite.tasks if spec.name in names], on_download)
         info.name, info.fingerprint = folder.name, suite_fingerprint(suite)
         note_tasks(info, tasks)

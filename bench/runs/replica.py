@@ -93,7 +93,7 @@ class Replica:
 
 
 async def greet(client: ChatClient, patience_s: float) -> None:
-    """Learn what the server serves. Wait if it is loading or busy; no server is bad input."""
+    """Learn what the server serves, waiting for one that is loading or busy."""
     deadline, setbacks = time.monotonic() + patience_s, 0
     while True:
         try:
@@ -102,7 +102,7 @@ async def greet(client: ChatClient, patience_s: float) -> None:
         except UnavailableError as error:
             wait_s = error.retry_after_s or pause_s(setbacks)
             if not error.answered or time.monotonic() + wait_s > deadline:
-                raise InputError(error.cause, error.remedy) from None
+                raise
             if not setbacks:
                 log.info("%s Waiting up to %g s (--patience).", error.cause, patience_s)
             setbacks += 1

@@ -23,6 +23,11 @@ class Choices(BaseModel, frozen=True):
     right: int
 
 
+class TokenLimits(BaseModel, frozen=True):
+    max_tokens: int
+    context_size: int | None = None
+
+
 class StoredReply(Reply, frozen=True):
     """A line of `replies/<task>.jsonl`. Of several for one item and prompt, the last counts."""
 
@@ -31,10 +36,20 @@ class StoredReply(Reply, frozen=True):
     prompt: str
     """A hash of the item's messages, so that a reply is never graded against another question."""
     origin: Origin = "server"
-    token_limit: int | None = None
-    """The smaller of `max_tokens` and the server's context when it was asked."""
+    limits: TokenLimits | None = None
+    """Those under which it was asked for."""
     choices: Choices | None = None
     """The options as another tool showed them, which its reply's letter refers to."""
+
+    def is_outgrown(self, now: TokenLimits | None) -> bool:
+        """Whether it was truncated, and would have room to go on under the limits `now`."""
+        then = self.limits
+        if not (self.truncated and then and now):
+            return False
+        # Under the same `max_tokens`, more context helps only a reply that ended short of it.
+        more_context = (now.context_size or 0) > (then.context_size or 0)
+        ended_short = (self.completion_tokens or 0) < then.max_tokens
+        return now.max_tokens > then.max_tokens or (more_context and ended_short)
 
 
 class Journal(Generic[Line]):

@@ -7,12 +7,13 @@ from itertools import combinations
 
 from pydantic import BaseModel
 
-from bench.errors import InputError
+from bench.errors import InputError, some
 from bench.options import Profile
 from bench.runs.catalog import LoadedTask, suite_fingerprint
 from bench.runs.identity import Change, recordable, setting_changes, this_environment, weight_changes
 from bench.runs.plan import Labels, Plan
 from bench.runs.records import RunInfo, now
+from bench.runs.replies import TokenLimits
 from bench.runs.store import RunFolder, read_record
 from bench.server.client import ChatClient
 from bench.server.info import ServerInfo
@@ -58,19 +59,20 @@ def new_info(folder: RunFolder, model: str, suite: Suite) -> RunInfo:
 
 def stored_info(folder: RunFolder) -> RunInfo | None:
     """The record of a run that has something to lose. One with no reply and no score can start anew."""
-    info, has_replies = folder.read_info(), bool(folder.tasks_with_replies())
-    if info is None and has_replies:
+    info, answered = folder.read_info(), folder.tasks_with_replies()
+    if info is None and answered:
         raise InputError(
             f"{folder.path} holds replies but no run.json, so their model and settings are unknown.",
             "Restore that file, or choose another --name.",
         )
-    scores = None if has_replies else folder.best_scores()
-    if scores and any(task.score is not None for task in scores.tasks.values()):
+    stored = filter(None, map(folder.read_scores, Profile))
+    scored = {name for scores in stored for name, task in scores.tasks.items() if task.score is not None}
+    if lost := sorted(scored.difference(answered)):
         raise InputError(
-            f"The run {folder.name} has scores, but its replies are not on this machine (git ignores them).",
-            f"Copy them to {folder.path / 'replies'}, or choose another --name.",
+            f"The run {folder.name} has scores for {some(lost)}, but their replies are not on this machine.",
+            f"Git ignores them: copy them to {folder.path / 'replies'}, or choose another --name.",
         )
-    return info if has_replies else None
+    return info if answered else None
 
 
 def require_same_fingerprint(info: RunInfo, suite: Suite) -> None:
@@ -95,10 +97,6 @@ def note_labels(info: RunInfo, labels: Labels) -> None:
             setattr(info, label, text)
 
 
-def token_limit(max_tokens: int, server: ServerInfo | None) -> int:
-    return min(max_tokens, (server and server.context_size) or max_tokens)
-
-
 def open_run(plan: Plan, clients: Sequence[ChatClient]) -> RunInfo:
     """The run's record, brought up to date but not yet written."""
     _require_same_weights(clients)
@@ -113,10 +111,10 @@ def open_run(plan: Plan, clients: Sequence[ChatClient]) -> RunInfo:
         require_same_fingerprint(info, plan.suite)
         _require_same_run(info, plan, server)
     if plan.redo_truncated:
-        info.redo_below = token_limit(plan.settings.max_tokens, server)
-    if info.server and info.server.software == server.software:
-        # Keep what the server told before and is silent on now, so that the next check is as strict.
-        server = info.server.model_copy(update=server.model_dump(exclude_none=True))
+        info.redo_under = TokenLimits(max_tokens=plan.settings.max_tokens, context_size=server.context_size)
+    if info.server and info.server.weights and not server.weights:
+        log.warning("This server does not tell its weights, so they could not be held against the run's.")
+        server = info.server.model_copy(update={"context_size": server.context_size})
     info.name, info.environment = plan.folder.name, this_environment()
     info.settings, info.server = recordable(plan.settings), server
     info.base_urls = [client.address.url for client in clients]
@@ -161,14 +159,7 @@ def _require_same_run(info: RunInfo, plan: Plan, server: ServerInfo) -> None:
             if only_raised
             else "Use the same ones to go on with it, or choose another --name for a new run.",
         )
-    before, after = (
-        token_limit(info.settings.max_tokens, info.server),
-        token_limit(plan.settings.max_tokens, server),
-    )
-    if before != after and not plan.redo_truncated:
-        log.warning(
-            "The server's context now allows replies of %d tokens, where it allowed %d.%s",
-            after,
-            before,
-            " Add --redo-truncated to ask for truncated ones again." if after > before else "",
-        )
+    before, after = info.server and info.server.context_size, server.context_size
+    if before and after and before != after and not plan.redo_truncated:
+        hint = " Add --redo-truncated to ask again for replies that it truncated." if after > before else ""
+        log.warning("The server's context was %d tokens and is now %d.%s", before, after, hint)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from bench.chat import Reply
 from bench.datasets import Progress
-from bench.errors import BenchError
+from bench.errors import BenchError, InputError
 from bench.files import digest
 from bench.options import Outcome, Profile
 from bench.runs.catalog import load_tasks
@@ -21,12 +21,13 @@ from bench.runs.ledger import Ledger, Sheet
 from bench.runs.plan import Plan
 from bench.runs.records import RunInfo, Scores
 from bench.runs.replica import Replica, greet
-from bench.runs.replies import StoredReply
-from bench.runs.resuming import note_tasks, open_run, token_limit
+from bench.runs.replies import StoredReply, TokenLimits
+from bench.runs.resuming import note_tasks, open_run
 from bench.runs.saving import STOPPED_EARLY, reopen_truncated, save, task_result
 from bench.runs.scoring import suite_weights
 from bench.server.client import ChatClient
 from bench.server.context import context_findings
+from bench.server.errors import UnavailableError
 from bench.tasks.base import Item
 
 if TYPE_CHECKING:
@@ -70,11 +71,19 @@ def run(
 
 
 async def _connect(plan: Plan, stack: AsyncExitStack) -> list[ChatClient]:
-    clients = []
+    clients, absent = [], []
     for address in plan.addresses:
         client = await stack.enter_async_context(ChatClient(address, plan.model, silence_s=plan.silence_s))
-        await greet(client, plan.patience_s)
-        clients.append(client)
+        try:
+            await greet(client, plan.patience_s)
+            clients.append(client)
+        except UnavailableError as error:
+            absent.append(error)
+    # In a new run it is probably a typo. A run under way should not wait for a replica that died.
+    if absent and not (clients and plan.folder.tasks_with_replies()):
+        raise InputError(absent[0].cause, absent[0].remedy)
+    for missing in absent:
+        log.warning("%s Going on without it.", missing.cause)
     return clients
 
 
@@ -155,8 +164,7 @@ class _Sitting:
         plan, info = self._plan, self._info
         if jobs or info.concurrency is None:
             info.concurrency = sum(replica.concurrency for replica in self._replicas)
-        before = plan.folder.read_info()
-        if before and before.redo_below < info.redo_below:
+        if plan.redo_truncated:
             reopen_truncated(plan.folder, info)
         plan.folder.write_info(info)
         total = sum(len(sheet.items) for sheet in self._ledger.sheets.values())
@@ -208,7 +216,9 @@ class _Sitting:
         stored = StoredReply(
             id=job.item.id,
             prompt=digest(job.item.messages),
-            token_limit=token_limit(self._plan.settings.max_tokens, client.info),
+            limits=TokenLimits(
+                max_tokens=self._plan.settings.max_tokens, context_size=client.info.context_size
+            ),
             **reply.model_dump(),
         )
         self._ledger.add(job.sheet, job.item, stored)
@@ -218,7 +228,12 @@ class _Sitting:
             self._plan.folder.write_info(self._info)
 
     def _fail(self, job: Job, error: BenchError) -> None:
-        self._ledger.fail(job.sheet, job.item, str(error))
+        reason = str(error)
+        if job.sheet.loaded.spec.private:
+            # A server's message can quote the question, and the reason goes into files that are shared.
+            log.warning("%s:%s: %s", job.sheet.name, job.item.id, error.cause)
+            reason = f"The request failed. {error.remedy}".strip()
+        self._ledger.fail(job.sheet, job.item, reason)
 
     def _save(self) -> Scores:
         plan, duel = self._plan, self._duel if self._stopped else None

@@ -1,5 +1,6 @@
 """From the ledger to the score files, without losing what they already hold."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -9,6 +10,8 @@ from bench.runs.ledger import Entry, Ledger, Sheet
 from bench.runs.records import EarlyStop, ItemVerdict, RunInfo, Scores, TaskScore, now
 from bench.runs.scoring import Weights, score_run, score_task
 from bench.runs.store import RunFolder
+
+log = logging.getLogger("bench")
 
 STOPPED_EARLY = "stopped early; the same command without --against completes the run."
 
@@ -96,19 +99,25 @@ def save(
 
 
 def reopen_truncated(folder: RunFolder, info: RunInfo) -> None:
-    """Empty the stored scores that rest on truncated replies, until those have been asked for again."""
-    for profile in Profile:
-        if (scores := folder.read_scores(profile)) is None:
-            continue
+    """Empty the stored scores that rest on outgrown replies, until those have been asked for again."""
+    outgrown = {}
+    for task in folder.tasks_with_replies():
+        last = {reply.id: reply.is_outgrown(info.redo_under) for _, reply in folder.replies(task).scan()}
+        if ids := {item_id for item_id, is_outgrown in last.items() if is_outgrown}:
+            outgrown[task] = ids
+    if not outgrown:
+        log.warning("No reply was truncated under lower limits than these. To ask again, raise --max-tokens.")
+        return
+    log.info("Scores that wait for truncated replies to be asked for again: %s.", ", ".join(outgrown))
+    for scores in filter(None, map(folder.read_scores, Profile)):
         results = _results(scores)
-        for task, old in results.items():
-            verdicts = [verdict for verdict in old.verdicts if not verdict.truncated]
-            facts = old.score.model_dump(include={"total", "limit", "data", "caveats"})
-            if old.score.truncated:
-                results[task] = TaskResult(
-                    score_task(verdicts, pending=old.score.n - len(verdicts), **facts), verdicts
-                )
-        folder.write_scores(_scores(info, scores.weights, profile, results, scores.early_stop))
+        for task in results.keys() & outgrown.keys():
+            old = results[task]
+            kept = [verdict for verdict in old.verdicts if verdict.id not in outgrown[task]]
+            if len(kept) < len(old.verdicts):
+                facts = old.score.model_dump(include={"total", "limit", "data", "caveats"})
+                results[task] = TaskResult(score_task(kept, pending=old.score.n - len(kept), **facts), kept)
+        folder.write_scores(_scores(info, scores.weights, scores.profile, results, scores.early_stop))
 
 
 def _origin_caveat(info: RunInfo, entries: Sequence[Entry]) -> str | None:

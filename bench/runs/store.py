@@ -164,7 +164,8 @@ def list_runs(results: Path, suite: str | None = None) -> list[RunFolder]:
 def find_run(results: Path, name: str, suite: str | None = None, *, prefer: str | None = None) -> RunFolder:
     """The stored run `name`, or `<suite>/<name>`. Of several, that of the suite `prefer`."""
     runs = list_runs(results, suite)
-    found = [run for run in runs if name.rstrip("/") in (run.name, f"{run.suite}/{run.name}", str(run.path))]
+    found = [run for run in runs if name.rstrip("/") in (run.name, f"{run.suite}/{run.name}")]
+    found = found or [run for run in runs if run.path.resolve() == Path(name).resolve()]
     found = [run for run in found if run.suite == prefer] or found
     if len(found) == 1:
         return found[0]

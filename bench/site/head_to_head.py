@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 import numpy as np
 
 from bench.options import Outcome
-from bench.runs.comparison import describe_stop
+from bench.runs.comparison import describe_stop, early_stop
 from bench.runs.records import ItemVerdict
 from bench.runs.scoring import Weights, clusters
 from bench.site.board import Board, Entry
@@ -48,7 +48,17 @@ class _Layouts:
         return place
 
 
-def _run(entry: Entry, layouts: _Layouts) -> dict[str, object]:
+def _stops(entry: Entry, board: Board) -> list[dict[str, object]]:
+    """The run's early stop, for each other run that it holds against."""
+    stops: list[dict[str, object]] = []
+    for other in board.entries if entry.scores.early_stop else ():
+        if stop := early_stop(entry.scores, other.scores):
+            stop.against = other.run.name
+            stops.append(stop.model_dump() | {"summary": describe_stop(entry.run.name, stop)})
+    return stops
+
+
+def _run(entry: Entry, board: Board, layouts: _Layouts) -> dict[str, object]:
     scores, tasks = entry.scores, {}
     for name, task in scores.tasks.items():
         if task.score is not None:
@@ -65,7 +75,7 @@ def _run(entry: Entry, layouts: _Layouts) -> dict[str, object]:
                     ]
                 ),
             }
-    stop, pace = scores.early_stop, entry.run.pace
+    pace = entry.run.pace
     return {
         "name": entry.run.name,
         "page": entry.page,
@@ -75,7 +85,8 @@ def _run(entry: Entry, layouts: _Layouts) -> dict[str, object]:
         "speed": pace and {"number": pace.number, "setting": pace.setting},
         "fingerprint": scores.fingerprint,
         "caveats": scores.caveats,
-        "stop": stop and stop.model_dump() | {"summary": describe_stop(entry.run.name, stop)},
+        "stopped": scores.stopped_early,
+        "stops": _stops(entry, board),
         "tasks": tasks,
     }
 
@@ -97,7 +108,9 @@ def script(suite: Suite, boards: Sequence[Board]) -> str:
     layouts = _Layouts()
     titles = {task.name: task.title or task.name for task in suite.tasks}
     data = {
-        "profiles": {board.profile: [_run(entry, layouts) for entry in board.entries] for board in boards},
+        "profiles": {
+            board.profile: [_run(entry, board, layouts) for entry in board.entries] for board in boards
+        },
         # Runs from before a change of the suite are compared with the weights that they had.
         "categories": {
             entry.scores.fingerprint: _categories(entry.scores.weights, titles)

@@ -7,7 +7,7 @@ from math import erfc, sqrt
 
 import numpy as np
 
-from bench.stats.means import Floats, Part, error_terms, mean, stderr
+from bench.stats.means import Z95, Floats, Part, error_terms, mean, stderr
 
 ALPHA = 0.05
 _DETECTABLE = 2.801585
@@ -22,6 +22,8 @@ _NO_ERROR = 1e-7
 class Gap:
     difference: float
     stderr: float | None
+    margin: float | None
+    """Half the width of the 95% interval."""
     p: float
     detectable: float | None
     """The smallest true gap that would probably have been found."""
@@ -43,11 +45,15 @@ def gap(differences: Sequence[Part]) -> Gap:
     difference, error = mean(differences), stderr(differences)
     only_a = sum(int((part.values > 0).sum()) for part in differences)
     only_b = sum(int((part.values < 0).sum()) for part in differences)
-    detectable = None
+    margin = detectable = None
     if error is not None and error > _NO_ERROR:
-        floor = _FEWEST_FLIPS / len(differences[0].clusters) if _is_exact(differences) else 0
-        detectable = max(_DETECTABLE * error, floor)
-    return Gap(difference, error, _p(differences, difference, error, only_a, only_b), detectable)
+        margin = Z95 * error
+        detectable = max(_DETECTABLE * error, _FEWEST_FLIPS / sum(len(part.clusters) for part in differences))
+    elif error is not None:
+        # No spread was seen, but this share of items could go another way without one of them turning up.
+        unseen = 1 - (ALPHA / 2) ** (1 / sum(part.cluster_count for part in differences))
+        margin = unseen * (1 + abs(difference))
+    return Gap(difference, error, margin, _p(differences, difference, error, only_a, only_b), detectable)
 
 
 def pairwise_p(runs: Sequence[Part]) -> Floats:
@@ -102,4 +108,5 @@ def _p(parts: Sequence[Part], difference: float, error: float | None, only_a: in
     if error <= _NO_ERROR:
         # Every cluster of a task differs alike, so there is no spread to divide by: count signs.
         return mcnemar(min(max(only_a, only_b), *(part.cluster_count for part in parts)), min(only_a, only_b))
-    return erfc(abs(difference) / error / sqrt(2))
+    # On a handful of flips the normal curve claims more than even a clean sweep could show.
+    return max(erfc(abs(difference) / error / sqrt(2)), mcnemar(only_a + only_b, 0))

@@ -75,15 +75,16 @@ window.benchCompare = (() => {
     if (exact) p = mcnemar(onlyA, onlyB);
     else if (error === null || Math.abs(gap) < NO_ERROR) p = 1;
     else if (error <= NO_ERROR) p = mcnemar(Math.min(Math.max(onlyA, onlyB), ...counts), Math.min(onlyA, onlyB));
-    else p = erfc(Math.abs(gap) / error / Math.SQRT2);
+    else p = Math.max(erfc(Math.abs(gap) / error / Math.SQRT2), mcnemar(onlyA + onlyB, 0));
+    const margin = error > NO_ERROR ? Z95 * error : (1 - (ALPHA / 2) ** (1 / sum(counts))) * (1 + Math.abs(gap));
 
     return {
       difference: 100 * gap,
       stderr: error === null ? null : 100 * error,
-      low: error === null ? null : Math.max(-100, 100 * (gap - Z95 * error)),
-      high: error === null ? null : Math.min(100, 100 * (gap + Z95 * error)),
+      low: error === null ? null : Math.max(-100, 100 * (gap - margin)),
+      high: error === null ? null : Math.min(100, 100 * (gap + margin)),
       p,
-      detectable: error > NO_ERROR ? 100 * Math.max(DETECTABLE * error, exact ? FEWEST_FLIPS / everyPair.length : 0) : null,
+      detectable: error > NO_ERROR ? 100 * Math.max(DETECTABLE * error, FEWEST_FLIPS / everyPair.length) : null,
       n: everyPair.length,
       only_a: onlyA,
       only_b: onlyB,
@@ -106,9 +107,8 @@ window.benchCompare = (() => {
 
   // The stop of one run against the other, as A minus B.
   function earlyStop(a, b) {
-    if (a.stop?.against === b.name) return a.stop;
-    if (b.stop?.against !== a.name) return null;
-    return { ...b.stop, difference: -b.stop.difference, low: -b.stop.high, high: -b.stop.low };
+    const [ours, theirs] = [[a, b], [b, a]].map(([run, other]) => run.stops.find((stop) => stop.against === other.name));
+    return ours ?? (theirs && { ...theirs, difference: -theirs.difference, low: -theirs.high, high: -theirs.low });
   }
 
   function notes(a, b, measured, missing, partly) {
@@ -122,7 +122,7 @@ window.benchCompare = (() => {
     }
     if (missing.length) lines.push(`Not compared, for want of a score in both runs: ${missing.join(", ")}.`);
     if (partly.length) lines.push(`Compared only on the items that both runs answered: ${partly.join(", ")}.`);
-    if (a.stop || b.stop) lines.push("After an early stop, differences tend to overstate the gap. Complete the run to measure them.");
+    if (a.stopped || b.stopped) lines.push("After an early stop, differences tend to overstate the gap. Complete the run to measure them.");
     return [...lines, ...[a, b].flatMap((run) => run.caveats.map((caveat) => `Caveat of ${run.name}. ${caveat}`))];
   }
 
@@ -151,7 +151,7 @@ window.benchCompare = (() => {
     let summary = sentence(a.name, b.name, overall ?? difference(paired));
     if (stop) {
       const { low, high, p } = stop;
-      overall &&= { ...overall, difference: stop.difference, low, high, p, stderr: null, detectable: null, unanswered: null };
+      overall = stop.only.length ? null : { ...difference(paired), difference: stop.difference, low, high, p, stderr: null, detectable: null, unanswered: null };
       summary = stop.summary;
     } else if (!overall) summary = `On ${names(paired).join(", ")} only: ${summary}`;
     return {

@@ -211,3 +211,13 @@ def test_parquet_is_pinned_by_rows_and_columns(hub):
         fetch(path="t.parquet", rows=3)
     with pytest.raises(InputError, match="lacks the column answer"):
         fetch(path="t.parquet", rows=2, columns=["answer"])
+
+
+@pytest.mark.parametrize(
+    ("variable", "value"),
+    [("HF_TOKEN", "“hf_x”"), ("HF_ENDPOINT", "mirror"), ("ALL_PROXY", "ftp://127.0.0.1")],
+)
+def test_a_mistyped_variable_is_named(hub, monkeypatch, variable, value):
+    monkeypatch.setenv(variable, value)
+    with pytest.raises(InputError, match=variable):
+        fetch()

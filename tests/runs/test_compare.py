@@ -195,3 +195,34 @@ def test_against_needs_a_run_with_the_same_items(run, model):
     run("--name", "short", "--limit", 2)
     assert "lacks verdicts for letters" in run("--against", "short", status=2).stderr
     assert len(model.requests) == 4
+
+
+def test_a_stop_holds_only_for_its_own_tasks_and_verdicts(run, bench, model, tmp_path):
+    def right_in(task, seconds=0):
+        return lambda request: (tiny.right if tiny.asked(request)[0] == task else tiny.wrong)(
+            request, seconds=seconds
+        )
+
+    def compared(other):
+        return json.loads(bench("compare", other, "fake", "--json").stdout)
+
+    tiny.write_suite(tmp_path, german=200)
+    model.script = right_in("german")
+    run("--name", "a")
+    model.script = right_in("letters", 0.15)
+    stopped = run("--task", "german", "--against", "a", "--concurrency", 2).scores
+    assert stopped["against"].startswith("On german only: a is better than fake, by")
+    (tmp_path / "results/tiny/a").rename(tmp_path / "results/tiny/renamed")
+    found = compared("renamed")
+    assert (found["overall"], "established after" in found["summary"]) == (None, True)
+    model.script = right_in("letters")
+    run("--name", "a")
+    assert "No difference shown" in compared("a")["summary"]
+    run("--task", "letters")
+    assert compared("renamed")["overall"]["difference"] == 0
+
+
+def test_a_failed_item_says_that_it_holds_up_the_stop(run, model):
+    run("--name", "good", "--limit", 2)
+    model.script = lambda _: Script(fault="too_long")
+    assert "cannot stop early until" in run("--against", "good", "--limit", 2, status=1).stderr

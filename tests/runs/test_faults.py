@@ -17,6 +17,7 @@ from benchmarks.fake_model import FakeModel, Script
 from tests.runs import tiny
 
 FAULTS = ("429", "500", "502", "loading", "reset", "error_event", "no_finish", "html")
+SLOW = {"seconds": 600, "chunks": 6000}
 
 
 def stored_ids(tmp_path):
@@ -130,7 +131,7 @@ def test_a_shared_context_is_asked_with_fewer_at_once(run, model):
 
 @pytest.mark.parametrize(("weights", "status"), [("fake-Q8_0.gguf", 0), ("fake-Q4_0.gguf", 2)])
 def test_a_restart_is_survived_unless_the_weights_change(start, model, weights, status):
-    model.script = lambda request: tiny.right(request, seconds=60)
+    model.script = lambda request: tiny.right(request, **SLOW)
     process = start(requests=model.slots)
     model.__exit__()
     time.sleep(0.3)
@@ -141,7 +142,7 @@ def test_a_restart_is_survived_unless_the_weights_change(start, model, weights, 
 
 
 def test_a_server_that_stays_down_ends_the_run_with_the_command_that_resumes_it(start, model, tmp_path):
-    model.script = lambda request: tiny.right(request, seconds=60 if model.requests[10:] else 0)
+    model.script = lambda request: tiny.right(request, **(SLOW if model.requests[10:] else {}))
     process = start("--patience", "0.5", requests=10 + model.slots)
     model.__exit__()
     stdout, stderr = process.communicate()
@@ -151,7 +152,7 @@ def test_a_server_that_stays_down_ends_the_run_with_the_command_that_resumes_it(
 
 def test_the_items_of_a_replica_that_dies_go_to_the_other(start, model):
     go = threading.Event()
-    model.script = lambda request: tiny.right(request, seconds=60)
+    model.script = lambda request: tiny.right(request, **SLOW)
     with FakeModel(lambda request: go.wait() and tiny.right(request)) as survivor:
         process = start("--base-url", survivor.url, requests=model.slots)
         model.__exit__()
@@ -163,7 +164,7 @@ def test_the_items_of_a_replica_that_dies_go_to_the_other(start, model):
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_keeps_the_replies_and_a_second_writer_is_refused(start, run, bench, model, how):
-    model.script = lambda request: tiny.right(request, seconds=60 if model.requests[10:] else 0)
+    model.script = lambda request: tiny.right(request, **(SLOW if model.requests[10:] else {}))
     process = start(requests=10 + model.slots)
     assert "Another bench" in run(status=2).stderr
     process.send_signal(how)
@@ -196,3 +197,30 @@ def test_a_full_disk_is_explained_and_loses_no_stored_reply(run, command, model,
     stored, before = len(stored_ids(tmp_path)), len(model.requests)
     assert stored >= 9
     assert (run().scores["overall"]["score"], len(model.requests) - before) == (100, tiny.QUICK - stored)
+
+
+def test_a_run_resumes_without_a_replica_that_stays_dead(run, model):
+    with FakeModel(tiny.right) as other:
+        run("--base-url", other.url, "--limit", 2)
+    assert "Going on without it" in run("--base-url", other.url).stderr
+    run("--base-url", other.url, "--name", "new", status=2)
+
+
+def test_a_servers_message_is_not_stored_for_a_private_task(run, model, tmp_path):
+    tiny.write_suite(tmp_path, text=f"{tiny.SUITE}private = true\n")
+    model.script = lambda _: Script(fault="400")
+    assert "filtered" in run("--task", "german", "--limit", 1, status=1).stderr
+    assert "filtered" not in (tmp_path / "results/tiny/fake/quick.json").read_text()
+
+
+@pytest.mark.parametrize("truncated_first", [True, False])
+def test_an_import_fills_even_a_run_whose_every_request_fails(run, bench, model, tmp_path, truncated_first):
+    one_item = ["--task", "german", "--limit", 1]
+    if truncated_first:
+        model.script = lambda _: Script("Well,", finish="length")
+        run(*one_item, "--max-tokens", 5)
+    model.script = lambda _: Script(fault="400")
+    run(*one_item, "--redo-truncated", status=1)
+    (tmp_path / "empty.jsonl").write_text(json.dumps({"id": tiny.asked(model.requests[0])[1], "reply": ""}))
+    bench("import", "empty.jsonl", "--task", "german", "--name", "fake", "--suite", "tiny.toml")
+    assert run(*one_item).scores["tasks"]["german"]["score"] == 0

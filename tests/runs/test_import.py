@@ -24,7 +24,7 @@ def imported(bench, tmp_path):
 
 def answers(bench, *arguments):
     lines = bench("items", "--suite", "tiny.toml", "--answers", *arguments).stdout.splitlines()
-    return [{"id": row["id"], "reply": f"Answer: {row['answer']}"} for row in map(json.loads, lines)]
+    return [row | {"reply": f"Answer: {row['answer']}"} for row in map(json.loads, lines)]
 
 
 @pytest.mark.parametrize(("profile", "n"), [("quick", 40), ("full", 60)])
@@ -54,6 +54,7 @@ def test_a_partial_import_is_scored_with_a_caveat(imported):
         ('{"id": 2, "reply": ["(A)"]}', "not text"),
         ('{"id": true, "reply": ""}', "neither text nor"),
         ('{"id": 2, "reply": "", "task": "german"}', "a reply to german"),
+        ('{"id": 2, "reply": "", "messages": [{"role": "user", "content": "?"}]}', "not those of letters"),
         ('{"id": 2, "reply": "cut', "line 2 is not valid JSON"),
     ],
 )

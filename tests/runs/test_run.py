@@ -5,6 +5,8 @@ import socket
 
 import pytest
 
+from bench.runs.identity import weight_changes
+from bench.server.info import ServerInfo
 from benchmarks.fake_model import FakeModel, Script
 from tests.runs import tiny
 
@@ -142,8 +144,7 @@ def test_a_changed_item_is_asked_again_and_a_changed_suite_keeps_its_replies(run
 def test_scores_without_their_replies_are_never_overwritten(run, bench, tmp_path):
     run("--limit", 2)
     (tmp_path / "results/tiny/fake/replies/german.jsonl").unlink()
-    assert "would be lost" in bench("score", "fake", "--suite", "tiny.toml", status=2).stderr
-    (tmp_path / "results/tiny/fake/replies/letters.jsonl").unlink()
+    assert "not on this machine" in bench("score", "fake", "--suite", "tiny.toml", status=2).stderr
     assert "not on this machine" in run(status=2).stderr
     assert json.loads(bench("show", "fake", "--json").stdout)["overall"]["score"] == 100
 
@@ -214,3 +215,36 @@ def test_a_score_does_not_join_another_models_speed(run, tmp_path):
     speed = {"model": "fake", "routes": {"direct": {"server": {"quantisation": "Q4_0"}}}}
     (tmp_path / "results/tiny/fake/speed.json").write_text(json.dumps(speed))
     assert "the speed of another model: quantisation" in run(status=2).stderr
+
+
+def test_a_larger_context_redoes_only_what_the_context_truncated(run, model):
+    def script(request):
+        chunks = {"0": 100, "1": 60}.get(tiny.asked(request)[1])
+        return Script(finish="length", chunks=chunks) if chunks else tiny.right(request)
+
+    model.script = script
+    run("--max-tokens", 100)
+    done = run("--max-tokens", 100, "--redo-truncated", "--task", "german")
+    assert ("No reply was truncated under lower" in done.stderr, done.scores["overall"] is None) == (
+        True,
+        False,
+    )
+    model.context_size *= 2
+    run("--max-tokens", 100, "--redo-truncated")
+    assert sorted(map(tiny.asked, model.requests[tiny.QUICK :])) == [("german", "1"), ("letters", "1")]
+
+
+def test_other_software_is_not_taken_for_the_same_weights():
+    llama = ServerInfo(software="llama.cpp", model_file="m.gguf", weights="1")
+    assert [change.setting for change in weight_changes(llama, ServerInfo(software="vLLM"))] == ["software"]
+    assert weight_changes(llama, ServerInfo(software="LiteLLM", proxy=True)) == []
+
+
+def test_a_verdict_from_before_an_edit_is_not_shown_beside_the_new_answer(run, bench, tmp_path):
+    run("--task", "german")
+    items = tmp_path / "german.jsonl"
+    items.write_text(items.read_text().replace('"answer": "A"', '"answer": "B"'))
+    found = json.loads(
+        bench("show", "./results/tiny/fake", "--item", "german:0", "--suite", "tiny.toml", "--json").stdout
+    )
+    assert (found["answer"], found["outcome"]) == ("B", None)

@@ -14,7 +14,7 @@ import pytest
 
 from bench.errors import InputError
 from bench.options import Outcome, Profile
-from bench.runs.comparison import compare
+from bench.runs.comparison import compare, pairs_digest
 from bench.runs.records import EarlyStop
 from bench.site.publishing import publish
 from bench.suite.loading import load_suite
@@ -56,8 +56,26 @@ def _store_runs(suite, results):
         record = run.scores(verdicts=verdicts, **{"caveats": ["limited."]} | task_facts)
         if name == "stopped":
             record.stopped_early = True
+            right = {
+                (task, verdict.id)
+                for task, found in scores["big-70B"].verdicts.items()
+                for verdict in found
+                if verdict.outcome is Outcome.CORRECT
+            }
+            pairs = pairs_digest(
+                (task, verdict.id, verdict.outcome is Outcome.CORRECT, (task, verdict.id) in right)
+                for task, found in verdicts.items()
+                for verdict in found
+            )
             record.early_stop = EarlyStop(
-                against="big-70B", items=360, planned=2102, difference=-30, low=-45, high=-8, p=0.004
+                against="big-70B",
+                pairs=pairs,
+                items=360,
+                planned=2102,
+                difference=-30,
+                low=-45,
+                high=-8,
+                p=0.004,
             )
         store(run, record)
 

@@ -41,6 +41,16 @@ def test_a_clean_sweep_of_two_items_a_task_proves_nothing():
     assert gap([Part(np.ones(2), "ab"), Part(np.zeros(2), "cd")]).p == 0.5
 
 
+def test_three_flips_prove_nothing_whatever_the_normal_curve_says():
+    found = gap([Part(np.ones(2), "ab"), Part(np.array([1.0, 0]), "cd")])
+    assert (found.difference / found.stderr, found.p, found.detectable) == pytest.approx((3, 0.25, 1.5))
+
+
+@pytest.mark.parametrize(("n", "margin"), [(2, 0.841886), (300, 0.012221)])
+def test_runs_that_never_differed_are_not_known_to_be_equal(n, margin):
+    assert gap([differences(0, 0, n)]).margin == pytest.approx(margin, abs=1e-6)
+
+
 def test_holm_and_rank_ranges():
     raw = np.array([0.3, 0.012, 0.001, 0.04, 0.004, 0.02])
     assert holm(raw) == pytest.approx([0.3, 0.048, 0.006, 0.08, 0.02, 0.06])
