@@ -22,7 +22,7 @@ def command(
     results: options.Results = options.DEFAULT_RESULTS,
     as_json: options.AsJson = False,
 ) -> None:
-    """Is one run really better than another? A paired test on the same items.
+    """Test whether one run is really better than another.
 
     Example: bench compare qwen3-8b-q8 qwen3-8b-q4
     """
