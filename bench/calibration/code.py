@@ -18,6 +18,7 @@ OnProgress = Callable[[str, int, int], None]
 # Turns are short, so that both judges meet the same load, yet long enough that work which a judge leaves
 # for after a verdict falls into its own next solution.
 _TURN = 20
+_SLOW_SECONDS = 0.2
 
 
 class _Both(NamedTuple):
@@ -30,13 +31,14 @@ def compare_code(
     name: str, solutions: Sequence[Solution], judges: Judges, on_progress: OnProgress
 ) -> CodeComparison:
     decided: list[_Both] = []
-    for start in range(0, len(solutions), _TURN):
-        on_progress(name, start, len(solutions))
-        turn = solutions[start : start + _TURN]
-        rulings = zip(turn, list(_rule(judges.ours, turn)), list(_rule(judges.official, turn)), strict=True)
-        decided += [
-            _Both(solution, ours, official) for solution, ours, official in rulings if ours and official
-        ]
+    done = 0
+    while done < len(solutions):
+        on_progress(name, done, len(solutions))
+        turn = solutions[done : done + _TURN]
+        own = _until_slow(_rule(judges.ours, turn))
+        for solution, ours, official in zip(turn, own, _rule(judges.official, turn), strict=False):
+            decided += [_Both(solution, ours, official)] if ours and official else []
+        done += len(own)
     if not decided:
         raise BenchError(f"The sandboxes gave no verdict on {name}.", "Run `bench doctor`.")
 
@@ -73,6 +75,16 @@ def _rule(judge: Ours | Official, solutions: Sequence[Solution]) -> Iterator[Rul
             yield judge.judge(solution)
         except SandboxError:
             yield None
+
+
+def _until_slow(rulings: Iterator[Ruling | None]) -> list[Ruling | None]:
+    """A slow solution ends its turn, and so does a failed sandbox."""
+    taken = []
+    for ruling in rulings:
+        taken.append(ruling)
+        if ruling is None or ruling.seconds > _SLOW_SECONDS:
+            break
+    return taken
 
 
 def _disagreement(judges: Judges, both: _Both) -> Disagreement:

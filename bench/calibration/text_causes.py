@@ -27,6 +27,8 @@ _STATEMENT = re.compile(
     r"(?i:answer|antwort|boxed)(?:\W|\b(?:is|ist|would|be|option|text)\b){0,20}\b([A-J])\b"
 )
 _OR = re.compile(r"\\text\{\s*or\s*\}")
+_EQUALS = re.compile(r"=(?![^{}]{0,40}\})")  # Not the one under a sum.
+_PATIENCE_SECONDS = 120
 _TOLERANCE = 1e-4
 
 
@@ -86,12 +88,15 @@ def _same_values(gold: str, box: str) -> bool:
     """Plain math-verify on the bare values. Only for a box that our grader has found safe to evaluate."""
     from math_verify import parse, verify
 
-    return bool(verify(*(parse(rf"\boxed{{{_values(latex)}}}") for latex in (gold, box))))
+    right, given = (
+        parse(rf"\boxed{{{_values(latex)}}}", parsing_timeout=_PATIENCE_SECONDS) for latex in (gold, box)
+    )
+    return bool(verify(right, given, timeout_seconds=_PATIENCE_SECONDS))
 
 
 def _values(latex: str) -> str:
     """Each alternative without the name in front of it, and with both signs of a plus-minus."""
-    values = (tidy(part.rpartition("=")[2]) for part in _OR.split(latex.replace(r"\quad", " ")))
+    values = (tidy(_EQUALS.split(part)[-1]) for part in _OR.split(latex.replace(r"\quad", " ")))
     return ", ".join(dict.fromkeys(value.replace(r"\pm", sign) for value in values for sign in "+-"))
 
 
