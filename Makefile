@@ -76,12 +76,12 @@ publish: ## Write the site's pages into docs/
 	@$(BENCH) publish
 
 serve: ## Publish, and preview the site
-	@ARGS= $(NATIVE) runtime bench publish
-	@$(NATIVE) runtime mkdocs serve
+	@$(NATIVE) runtime bench publish
+	@ARGS= $(NATIVE) runtime mkdocs serve
 
 deploy: ## Publish, and push the site to GitHub Pages
-	@ARGS= $(NATIVE) runtime bench publish
-	@$(NATIVE) runtime mkdocs gh-deploy --strict
+	@$(NATIVE) runtime bench publish
+	@ARGS= $(NATIVE) runtime mkdocs gh-deploy --strict
 
 image: ## Build the container's image and print its name
 	@$(LAUNCH) image

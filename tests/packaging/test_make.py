@@ -74,6 +74,15 @@ def test_values_stay_text(make, checkout, text):
     assert not (checkout / "x").exists()
 
 
+@pytest.mark.parametrize(("target", "last"), [("serve", "serve"), ("deploy", "gh-deploy --strict")])
+def test_the_site_is_published_with_the_options_that_were_given(make, tmp_path, target, last):
+    recorder = tmp_path / "recorder"
+    recorder.write_text('#!/bin/sh\necho "$@" $ARGS\n')
+    recorder.chmod(0o755)
+    done = make(target, f"NATIVE={recorder}", "ARGS=--suite mine.toml")
+    assert done.stdout.splitlines() == ["runtime bench publish --suite mine.toml", f"runtime mkdocs {last}"]
+
+
 def test_the_computers_name_under_wsl_is_not_the_runs(make):
     wsl = {"NAME": "DESKTOP-1", "WSL_DISTRO_NAME": "Ubuntu"}
     assert split(make("speed", "MODEL=m", env=wsl))[1] == ["speed", "--model=m"]
