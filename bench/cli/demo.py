@@ -1,3 +1,5 @@
+"""`bench demo`"""
+
 import shlex
 import shutil
 from pathlib import Path
@@ -29,7 +31,7 @@ def command(
         typer.Option(min=1, metavar="N", help="At most N items of each task, and N speed samples."),
     ] = None,
 ) -> None:
-    """Serve a small model with llama.cpp, score it, time it and build its site.
+    """Score, time and publish a small model, from nothing.
 
     It needs no server, Docker or benchmark data. The first time, it downloads llama.cpp and the model.
 
