@@ -140,7 +140,8 @@ class Board:
                 entry.page,
                 overall,
                 pace.tokens_per_s,
-                entry.run.hardware or "Hardware not named",
+                (entry.run.hardware or "Hardware not named")
+                + f", {pace.setting}" * (pace.setting != self.usual_pace),
                 f"{pace.number} tokens/s {pace.setting}",
             )
             for entry in self.ranked

@@ -85,6 +85,7 @@ class Point:
     estimate: Estimate
     speed: float
     hardware: str
+    """With the context and route where they are unusual, since only speeds taken alike can be compared."""
     speed_text: str
     best: bool = False
     """No run on the same hardware is as good and as fast, and better in one."""

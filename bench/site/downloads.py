@@ -97,15 +97,7 @@ def speed_csv(runs: Sequence[Run]) -> str:
     header = ["name", "model", "hardware", "route", "context", "repetitions", "estimated"]
     header += [f"{figure}_{percentile}" for figure in _FIGURES for percentile in _PERCENTILES]
     rows = [
-        [
-            run.name,
-            run.model,
-            timing.hardware or run.hardware,
-            route,
-            row.context,
-            row.repetitions,
-            row.estimated,
-        ]
+        [run.name, run.model, timing.hardware, route, row.context, row.repetitions, row.estimated]
         + [
             round(getattr(spread, percentile), 4) if (spread := getattr(row, figure)) else None
             for figure in _FIGURES

@@ -51,6 +51,10 @@ def _refuse(docs: Path, foreign: list[str]) -> InputError:
     )
 
 
+def generated_files(docs: Path) -> set[str]:
+    return {name for name, _ in _read_manifest(docs) if (docs / name).exists()}
+
+
 def write_files(docs: Path, files: Mapping[str, str]) -> Changes:
     """Make `files` the generated files of `docs`. If another's file is in the way, nothing is changed."""
     known = _read_manifest(docs)

@@ -15,6 +15,7 @@ from bench.runs.comparison import describe_stop, early_stop
 from bench.runs.records import ItemVerdict
 from bench.runs.scoring import Weights, clusters
 from bench.site.board import Board, Entry
+from bench.site.text import count
 from bench.suite.model import Suite
 
 
@@ -75,11 +76,13 @@ def _run(entry: Entry, board: Board, layouts: _Layouts) -> dict[str, object]:
                     ]
                 ),
             }
-    pace = entry.run.pace
+    pace, settings = entry.run.pace, entry.run.info and entry.run.info.settings
     return {
         "name": entry.run.name,
         "page": entry.page,
         "setting": entry.run.setting,
+        "asked": settings
+        and f"Temperature {settings.temperature:g} · up to {count(settings.max_tokens)} output tokens",
         "rank": entry.rank,
         "overall": scores.overall and scores.overall.model_dump(include={"score", "stderr"}),
         "speed": pace and {"number": pace.number, "setting": pace.setting},

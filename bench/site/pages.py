@@ -10,13 +10,13 @@ from markupsafe import Markup
 from bench.calibration.page import render_page
 from bench.calibration.records import Report
 from bench.chat import Settings
-from bench.options import Profile
+from bench.options import Profile, Route
 from bench.runs.health import WORRYING_SHARE
 from bench.runs.scoring import overall_shares, suite_weights
 from bench.site import charts, downloads, head_to_head, run_page, text
 from bench.site.board import Board, make_board
 from bench.site.privacy import WITHHELD, Scrubber
-from bench.site.results import Run
+from bench.site.results import Run, true_route
 from bench.suite.fingerprint import fingerprint
 from bench.suite.loading import shipped_suites
 from bench.suite.model import Suite
@@ -118,7 +118,11 @@ def _overview(suite: Suite, runs: Sequence[Run], boards: Sequence[Board]) -> dic
         "board_list": boards,
         "tabs": [(board.profile, text.counted(len(board.entries), "run")) for board in boards],
         "speed_only": [run for run in runs if not run.scores],
-        "timed": [(run.name, run.speed.main) for run in in_order if run.speed and run.speed.main.contexts],
+        "timed": [
+            (run.name + " (through a hub)" * (true_route(timing) is Route.HUB), timing)
+            for run in in_order
+            if run.speed and (timing := run.speed.main).contexts
+        ],
         "task_titles": [
             (category, ", ".join(task.title or task.name for task in tasks))
             for category, tasks in suite.categories.items()

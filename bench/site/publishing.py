@@ -11,7 +11,7 @@ from bench.calibration.records import find_report
 from bench.errors import InputError
 from bench.runs.store import list_runs
 from bench.site.config import find_config, write_config
-from bench.site.folder import Changes, write_files
+from bench.site.folder import Changes, generated_files, write_files
 from bench.site.pages import render
 from bench.site.results import read_runs
 from bench.site.text import counted, natural
@@ -44,6 +44,11 @@ def publish(suite: Suite, *, results: Path, docs: Path) -> Published:
     folders = list_runs(results)
     with _collector_paused():
         runs = read_runs([folder for folder in folders if folder.suite == suite.version])
+        if not runs and any(name.startswith("runs/") for name in generated_files(docs)):
+            raise InputError(
+                f"{results} holds no run of suite {suite.version}, so the site would lose all its runs.",
+                f"Nothing was changed. Check --results and --suite, or to empty it, delete {docs / 'runs'}.",
+            )
         changes = write_files(docs, render(suite, runs, find_report(results)))
 
     others = Counter(folder.suite for folder in folders if folder.suite != suite.version)
@@ -51,10 +56,6 @@ def publish(suite: Suite, *, results: Path, docs: Path) -> Published:
         f"Left out: {counted(number, 'run')} of suite {version}. --suite chooses the suite to publish."
         for version, number in others.items()
     ]
-    if changes.removed and not results.exists():
-        notices.append(
-            f"There is no folder {results}, so the pages of all runs were removed. Check --results."
-        )
     notices += config.advice(docs) if config else []
     return Published(docs, config.path if config else write_config(docs), len(runs), changes, notices)
 

@@ -17,7 +17,12 @@ from bench.runs.store import RunFolder, run_name
 from bench.server.info import ServerInfo
 from bench.site.privacy import Scrubber, public_body
 from bench.site.text import context_label, count, figure
-from bench.speed.records import StoredSpeed, read_speed
+from bench.speed.records import Measurement, StoredSpeed, read_speed
+
+
+def true_route(timing: Measurement) -> Route:
+    """A proxy's time is in the figures even where the route was labelled direct."""
+    return Route.HUB if timing.server.proxy else timing.route
 
 
 @dataclass(frozen=True)
@@ -59,16 +64,20 @@ class Run:
 
     @cached_property
     def pace(self) -> Pace | None:
-        for row in self.speed.main.contexts if self.speed else ():
-            if self.speed and (rate := row.generation_tokens_per_s):
-                return Pace(rate.median, row.context, self.speed.main.route, row.estimated)
+        if self.speed is None:
+            return None
+        timing = self.speed.main
+        for row in timing.contexts:
+            if rate := row.generation_tokens_per_s:
+                return Pace(rate.median, row.context, true_route(timing), row.estimated)
         return None
 
     @property
     def hardware(self) -> str | None:
-        """Where the speed was measured, if that is known, and else where the replies were made."""
-        timed_on = self.speed.main.hardware if self.speed else None
-        return timed_on or (self.info.hardware if self.info else None)
+        """Where the speed was measured, since it stands beside that. Else where the replies were made."""
+        if self.speed:
+            return self.speed.main.hardware
+        return self.info.hardware if self.info else None
 
     @property
     def server(self) -> ServerInfo:
@@ -120,6 +129,10 @@ def _read_run(folder: RunFolder, names: set[str], verdicts: _SharedVerdicts) -> 
         return None
 
     timings = list(speed.routes.values()) if speed else []
+    for timing in timings:
+        # Replies and speed can come from two machines, so only the same address shares its hardware.
+        if info and info.base_urls == [timing.base_url]:
+            timing.hardware = timing.hardware or info.hardware
     scrubber = Scrubber(
         [*(info.base_urls if info else ()), *(timing.base_url for timing in timings)],
         [source.extra_body for source in (info and info.settings, *timings) if source],

@@ -208,6 +208,7 @@ def test_head_to_head_shows_the_pair_that_is_picked(site, visit):
     cells = page.locator("tr[data-level='overall'] td").all_text_contents()
     assert cells[1] == f"+{expected.overall.difference:.1f} ±{expected.overall.stderr:.1f}"
     assert cells[-3:] == [str(expected.overall.only_a), str(expected.overall.only_b), "2,102"]
+    assert page.get_by_text("Temperature 0 · up to 16,384 output tokens").count() == 2
 
     page.locator("select[name='a']").select_option("small-1B")
     assert verdict.inner_text() == "Pick two different runs."

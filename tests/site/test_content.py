@@ -20,6 +20,7 @@ from bench.cli import app
 from bench.options import Outcome, Profile, Route
 from bench.runs.records import Estimate, ItemVerdict
 from bench.runs.store import write_record
+from bench.server.info import ServerInfo
 from bench.site import charts
 from bench.site.text import escape
 from bench.suite.loading import load_suite
@@ -138,7 +139,40 @@ def test_many_truncated_replies_mark_a_run(project):
     for name, share in (("fine", 0.01), ("cut", 0.3)):
         run = MadeUpRun(project.suite, name, truncating=share, hardware=None)
         run.store(project.results, run.scores())
-    assert re.findall(r"(\w+) \S+ ⚠ truncated", words(project.publish()["index.md"])) == ["cut"]
+    table = words(project.publish()["index.md"].partition("<table")[2])
+    assert re.findall(r"(\w+) \S+ ⚠ truncated", table) == ["cut"]
+
+
+def test_a_card_carries_its_runs_mark(project):
+    run = MadeUpRun(project.suite, "cut", truncating=0.3)
+    run.store(project.results, run.scores())
+    assert "⚠ truncated" in project.publish()["index.md"].partition("<table")[0]
+
+
+@pytest.mark.parametrize(("address", "hardware"), [("localhost:8080", "card"), ("localhost:9", None)])
+def test_a_speed_gets_the_hardware_of_the_replies_only_at_the_same_address(project, address, hardware):
+    run = MadeUpRun(project.suite, "run", hardware="card")
+    run.store(project.results, run.scores(), run.timing(9, hardware=None, base_url=f"http://{address}/v1"))
+    listed = project.listed()["run"]
+    assert (listed["hardware"], listed["speed"]["direct"]["hardware"]) == (hardware, hardware)
+
+
+@pytest.mark.parametrize("facts", [{"route": Route.HUB}, {"server": ServerInfo(proxy=True)}])
+def test_a_speed_through_a_proxy_is_named_so_and_not_beaten_by_a_direct_one(project, facts):
+    store(project, "a", 90, speed=50)
+    store(project, "b", 50, speed=40)
+    store(project, "proxied", 50)
+    run = MadeUpRun(project.suite, "proxied", hardware="card")
+    run.store(project.results, run.timing(40, **facts))
+    overview = project.publish()["index.md"]
+    assert re.findall(r'href="runs/(\w+).html" data-best', overview) == ["a", "proxied"]
+    assert "proxied (through a hub) card" in words(overview)
+
+
+def test_the_speed_chart_names_its_only_run(project):
+    store(project, "untimed", 90)
+    store(project, "timed", 50, speed=40)
+    assert "from p10 to p90. timed card Generation" in words(project.publish()["index.md"])
 
 
 def test_a_speed_alone_is_published_and_gives_the_date(project):

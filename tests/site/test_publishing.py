@@ -8,7 +8,7 @@ import pytest
 from bench.errors import InputError
 from bench.site import folder
 from bench.site.config import Config
-from bench.site.publishing import publish
+from bench.site.publishing import latest_suite, publish
 from benchmarks.made_up_runs import MadeUpRun
 
 
@@ -143,11 +143,17 @@ def test_runs_of_other_suites_are_left_out_with_a_notice(project):
     ]
 
 
-def test_a_mistyped_results_folder_does_not_empty_the_site_unnoticed(project, tmp_path):
-    store(project, "run")
-    project.publish()
-    published = publish(project.suite, results=tmp_path / "resluts", docs=project.docs)
-    assert ["There is no folder" in notice for notice in published.notices] == [True]
+def test_a_mistyped_folder_or_a_forgotten_suite_does_not_empty_the_site(project, tmp_path):
+    stored = store(project, "run")
+    before = project.publish()
+    for suite, results in ((project.suite, tmp_path / "resluts"), (latest_suite(), project.results)):
+        with pytest.raises(InputError, match="would lose all its runs"):
+            publish(suite, results=results, docs=project.docs)
+    assert project.files() == before
+
+    shutil.rmtree(stored)
+    shutil.rmtree(project.docs / "runs")
+    assert project.listed() == {}
 
 
 def test_names_that_are_alike_get_pages_of_their_own(project):

@@ -27,7 +27,8 @@
       make("div", { class: "b-kicker" }, `Run ${side}`),
       make("a", { href: run.page }, run.name),
       figures,
-      make("p", {}, [run.setting, run.speed && `speed ${run.speed.setting}`].filter(Boolean).join(" · ")));
+      make("p", {}, [run.setting, run.speed && `speed ${run.speed.setting}`].filter(Boolean).join(" · ")),
+      make("p", {}, run.asked ?? "Imported replies"));
   }
 
   function plot(found, reach) {
