@@ -24,7 +24,9 @@ def command(
     results: options.Results = options.DEFAULT_RESULTS,
     as_json: options.AsJson = False,
 ) -> None:
-    """Check server, model, data, sandbox and disk in under a minute, and say how to mend what is wrong.
+    """Check server, model, data, sandbox and disk before a run.
+
+    It takes under a minute, and says how to mend what is wrong.
 
     Example: bench doctor --model qwen3-8b --base-url localhost:8080
     """

@@ -16,6 +16,7 @@ from bench.tasks.thinking import opens_unseen, split_thinking
 
 QUESTION = [Message(role="user", content="What is 17 + 25? Answer with the number.")]
 
+_LONGER_QUESTION = [Message(role="user", content=f"Here is a small sum for you. {QUESTION[0]['content']}")]
 _THINKING_TOKENS = 1024
 _MARKERS = re.compile(r"<\|(im_start|im_end|eot_id|endoftext)\|>|<(start|end)_of_turn>|\[/?INST\]")
 
@@ -36,14 +37,17 @@ def server_findings(client: ChatClient) -> list[Finding]:
 
 async def check_reply(client: ChatClient, settings: Settings) -> list[Finding]:
     """That a request with the run's settings works, and is counted. Raises `ServerError`."""
-    reply = await client.ask(QUESTION, settings.model_copy(update={"max_tokens": 4}))
+    brief = settings.model_copy(update={"max_tokens": 4})
+    reply = await client.ask(QUESTION, brief)
     findings = [Finding("reply", Status.OK, f"A short request took {reply.seconds:.1f} s.")]
     if client.dropped_fields:
         text = f"The server rejects {' and '.join(sorted(client.dropped_fields))}."
         findings = [Finding("reply", Status.WARNING, text, "A run goes without, and records that.")]
-    if reply.prompt_tokens:
+    count = reply.prompt_tokens
+    if count and count != (await client.ask(_LONGER_QUESTION, brief)).prompt_tokens:
         return [*findings, Finding("usage", Status.OK, "The server reports token counts.")]
-    text = "The server reports no token counts: speeds will be estimates, and a cut prompt can go unnoticed."
+    what = "the same token count for different prompts" if count else "no token counts"
+    text = f"The server reports {what}: speeds will be estimates, and a cut prompt can go unnoticed."
     return [*findings, Finding("usage", Status.WARNING, text, remedies(client.info.software).usage)]
 
 
@@ -103,11 +107,12 @@ async def check_context(client: ChatClient, longest: Sequence[Message], settings
         return Finding("context", Status.OK, text)
     remedy = remedies(client.info.software).for_context(tokens + settings.max_tokens)
     try:
-        reply = await client.ask(longest, settings.model_copy(update={"max_tokens": 1}))
+        await client.ask(longest, settings.model_copy(update={"max_tokens": 1}))
     except TooLongError as error:
         return Finding("context", Status.FAILED, error.cause, remedy)
     except ServerError as error:
         return Finding.of_error("context", error)
-    read = reply.prompt_tokens or tokens
-    text = f"The server took the longest prompt ({read:,} tokens), but may lack room for a long reply."
+    text = (
+        f"The server took the longest prompt (about {tokens:,} tokens), but may lack room for a long reply."
+    )
     return Finding("context", Status.WARNING, f"{text} It does not tell its context.", remedy)

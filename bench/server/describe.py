@@ -91,10 +91,10 @@ async def _model_list(connections: Connections) -> _Page:
     if (without_v1 := await _detail(connections, "/models")).models is not None:
         connections.base = connections.root
         return without_v1
-    # A chat endpoint shows itself by finding fault with an empty request.
+    # A chat endpoint shows itself by finding fault with an empty request, or by replying to it.
     if page.status in (404, 405, 501):
         chat = await _fetch(connections, f"{connections.base}/chat/completions", {}, seconds=_DETAIL_S)
-        if chat.status in (400, 401, 422):
+        if chat.status in (400, 401, 422, 500) or "choices" in chat.json:
             return page
     found = (
         "something else" if page.status == 200 else f"{page.status}: {quote(page.complaint.message, address)}"

@@ -109,7 +109,12 @@ class _Reader:
                 return
             if parser.done:
                 watch.end_within(_CLOSE_WAIT_S)
-        self._pass_on(parser.close())
+        try:
+            self._pass_on(parser.close())
+        except StreamError as error:
+            # Without chunking, a connection that breaks during the usage looks like a torn last event.
+            if error.payload or not self._ending.finish_reason:
+                raise
 
     def _pass_on(self, chunks: Iterable[Chunk]) -> bool:
         """Whether to read on."""

@@ -14,8 +14,9 @@ def test_plain_server_tells_nothing_and_works(server):
     assert describe(server.url) == ServerInfo()
 
 
-def test_server_without_a_model_list(server):
-    server.routes = {CHAT: error(400, "no messages")}
+@pytest.mark.parametrize("answer", [error(400, "no messages"), error(500, "oops"), Answer({"choices": []})])
+def test_server_without_a_model_list(server, answer):
+    server.routes = {CHAT: answer}
     assert describe(server.url) == ServerInfo()
 
 

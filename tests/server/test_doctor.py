@@ -36,6 +36,7 @@ def like_vllm(server, context):
 
 def test_sound_set_up_passes(server, bench, tmp_path):
     like_vllm(server, 32768)
+    server.routes[CHAT] = lambda body: reply("42", prompt_tokens=len(str(body["messages"])))
     report = json.loads(
         bench("doctor", "--base-url", server.url, "--suite", "smoke", "-t", "math", "--json").stdout
     )
@@ -109,6 +110,10 @@ def test_missing_usage_and_rejected_field_are_warnings(server, checks):
     found = checks()
     assert found["reply"].startswith("warning The server rejects stream_options")
     assert found["usage"].startswith("warning")
+
+
+def test_constant_token_count_is_a_warning(checks):
+    assert checks()["usage"].startswith("warning The server reports the same token count")
 
 
 def test_checks_end_on_time_whatever_hangs(server, checks, monkeypatch):

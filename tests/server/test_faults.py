@@ -85,6 +85,7 @@ def test_request_holds_the_settings(server):
         (Answer([delta("C"), event({"error": {"message": "EOF", "code": "400"}})]), BrokenReplyError),
         (CLOSE, BrokenReplyError),
         (RESET, BrokenReplyError),
+        (b"HTTP/1.0 200 OK\r\n\r\n" + delta("C") + delta(finish="stop")[:-8], BrokenReplyError),
         (b"SSH-2.0\r\n\r\n", BrokenReplyError),
     ],
 )
@@ -122,6 +123,7 @@ def test_retry_after_as_a_date(server):
         Answer([delta("H", finish="stop"), delta("i", finish="stop")]),
         Answer([delta("Hi", finish="stop"), DONE, HANG]),
         b"HTTP/1.0 200 OK\r\n\r\n" + delta("Hi", finish="stop"),
+        b"HTTP/1.0 200 OK\r\n\r\n" + delta("Hi", finish="stop") + usage(3, 1)[:20],
     ],
 )
 def test_complete_reply_in_an_unusual_form(server, answer):
