@@ -44,13 +44,16 @@ def command(
         typer.Option(metavar="N", help="A reply's tokens. By default 128, or 512 from a very fast server."),
     ] = None,
     temperature: Annotated[float, typer.Option(metavar="X")] = 0.7,
+    timeout: Annotated[float, typer.Option(metavar="SECONDS", help="The silence that ends a request.")] = 300,
     hardware: options.Hardware = None,
     extra_body: options.ExtraBody = None,
     suite: options.SuiteName = options.DEFAULT_SUITE,
     results: options.Results = options.DEFAULT_RESULTS,
     as_json: options.AsJson = False,
 ) -> None:
-    """Measure generation speed, prompt speed and time to first token, by context length.
+    """Measure a model's speed at several context lengths.
+
+    The figures are generation speed, prompt speed and time to first token.
 
     Example: bench speed --model qwen3-8b --base-url localhost:8080 --hardware "RTX 4090"
     """
@@ -70,6 +73,7 @@ def command(
         concurrency=parse_numbers("--concurrency", concurrency or []),
         output_tokens=max_tokens,
         temperature=temperature,
+        silence_s=timeout,
         hardware=hardware,
         extra_body=options.parse_extra_body(extra_body),
         address=resolve_addresses([] if base_url is None else [base_url])[0],

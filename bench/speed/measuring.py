@@ -57,7 +57,7 @@ class _Work:
         self._progress = progress
         self._label = ""
         self._shelf = Shelf(plan)
-        self._client = ChatClient(plan.address, plan.served_name)
+        self._client = ChatClient(plan.address, plan.served_name, silence_s=plan.silence_s)
         self._sampler = Sampler(
             self._client, plan, lambda done: progress(Step(self._label, done, plan.repetitions))
         )

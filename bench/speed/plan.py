@@ -1,5 +1,6 @@
 """What a speed measurement is asked to do."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from bench.errors import InputError
 from bench.options import Route
 from bench.runs.store import RunFolder
 from bench.server.address import Address
+from bench.server.patience import DEFAULT_SILENCE_S
 from bench.speed.timing import FEWEST_TOKENS
 
 DEFAULT_CONTEXTS = (512, 2048, 8192, 32_768, 131_072, 524_288)
@@ -42,6 +44,7 @@ class SpeedPlan:
     """By default 128, or 512 from a server so fast that 128 are hard to time."""
     temperature: float = 0.7
     """At 0 a model may loop, which flatters speculative decoding and makes Ollama end the reply."""
+    silence_s: float = DEFAULT_SILENCE_S
     hardware: str | None = None
     extra_body: dict[str, JsonValue] = field(default_factory=dict)
 
@@ -52,6 +55,8 @@ class SpeedPlan:
         _require_range("--max-tokens", [] if self.output_tokens is None else [self.output_tokens])
         if not 0 <= self.temperature <= 2:
             raise InputError(f"--temperature cannot be {self.temperature}.", "Choose from 0 to 2.")
+        if not 0 < self.silence_s < math.inf:
+            raise InputError(f"--timeout cannot be {self.silence_s}.", "Give a number of seconds above 0.")
         if not self.served_name.strip():
             raise InputError("The model's name is empty.", "Give it with --model, as the server lists it.")
         if len(self.hardware or "") > _LONGEST_HARDWARE:

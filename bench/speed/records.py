@@ -45,6 +45,8 @@ class Sample(Record):
     completion_tokens: int
     estimated: bool = False
     """The token counts are estimates, not the server's own."""
+    doubtful: bool = False
+    """The server's count of the reply's tokens fits badly with the text that it streamed."""
     chunks: int
     """Chunks that held text."""
     first_tokens: int = 1

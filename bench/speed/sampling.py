@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bench.server.client import ChatClient
 from bench.server.errors import (
@@ -25,6 +25,8 @@ _USUAL_OUTPUT, _LONG_OUTPUT = 128, 512
 _FAST_TOKENS_PER_S = 500
 _WARM_UP_TOKENS = 460
 """Of prose: enough to size longer prompts by."""
+_FEWEST_CHARACTERS = 200
+"""Of prose: enough to raise any real count of tokens."""
 _ROUND_TRIPS = 20
 """On a busy machine it takes many for one to be undisturbed."""
 _TOLERANCE = 0.03
@@ -57,6 +59,7 @@ class Sampler:
         self._prompts = Prompts()
         self._ruler = Ruler(0)
         self._characters: dict[int, int] = {}
+        self._trusts_usage = True
 
     async def warm_up(self) -> None:
         """Load the model, and learn the size of its template and tokens, and the network's delay."""
@@ -65,11 +68,16 @@ class Sampler:
         self._ruler = Ruler(first.prompt_tokens)
         await self._measure_round_trip(first)
         limit = self._client.info.context_size or 2 * _WARM_UP_TOKENS
-        characters = self._ruler.characters_for(min(first.prompt_tokens + _WARM_UP_TOKENS, limit // 2 + 1))
+        tokens = min(first.prompt_tokens + _WARM_UP_TOKENS, limit // 2 + 1)
+        characters = max(self._ruler.characters_for(tokens), _FEWEST_CHARACTERS)
         try:
             sample = (await self._take(characters, asked or 64)).sample
         except (RejectedError, BrokenReplyError, UnavailableError):
             return  # If a context fails the same way, that is reported, and the others go on.
+        if self._trusts_usage and sample.prompt_tokens == first.prompt_tokens:
+            self._trusts_usage = False  # Its counts are placeholders, so begin again with estimates.
+            await self.warm_up()
+            return
         self._ruler.learn(characters, sample.prompt_tokens)
         if not asked and _pace(sample) > _FAST_TOKENS_PER_S:
             self.output_tokens = _LONG_OUTPUT
@@ -262,6 +270,8 @@ class Sampler:
             **self._plan.extra_body,
         }
         chunks = [chunk async for chunk in self._client.stream(body)]
+        if not self._trusts_usage:
+            chunks = [replace(chunk, usage=None) for chunk in chunks]
         sample = time_reply(chunks, prompt, self.round_trip_s)
         if sample is None:
             raise BrokenReplyError(

@@ -71,8 +71,12 @@ def _unsteady(row: ContextSpeed) -> bool:
 _CONTEXT_WARNINGS: dict[str, Callable[[ContextSpeed], bool]] = {
     "The stream arrived all at once, as behind a buffering proxy, so there is no generation or "
     "prompt speed, and the first token's time is that of the whole reply": lambda row: row.buffered,
-    "The server gave no token counts (usage), so sizes and rates are estimates, and a prompt that it cut "
-    "would go unnoticed": lambda row: row.estimated,
+    "The server gave no token counts (usage), or none that can be true, so sizes and rates are estimates, "
+    "and a prompt that it cut can go unnoticed": lambda row: row.estimated,
+    "The server's token counts fit badly with the text that it streamed. If it counts words, or thinking "
+    "that it hides, the rates are wrong": (
+        lambda row: 2 * sum(sample.doubtful for sample in row.counted) > row.repetitions
+    ),
     "The server does not report cached tokens, so a cold cache is not proven, though every prompt was new": (
         lambda row: not row.cold_proven
     ),

@@ -15,6 +15,8 @@ FEWEST_TOKENS = 16
 _FASTEST_TOKENS_PER_S = 5000
 """Beyond this we would time a buffer being emptied, not a model."""
 _SHORTEST_S = 1e-6
+_LONGEST_BURST_GAP_S = 0.005
+"""Chunks further apart did not arrive together, however long a stall makes the mean gap."""
 _PIECE = re.compile(r"\w+|[^\w\s]|\n")
 
 
@@ -30,6 +32,11 @@ def time_reply(chunks: Sequence[Chunk], prompt: str, round_trip_s: float = 0.0) 
 
     completion_tokens = usage.completion_tokens or _estimate_tokens(texts)
     hidden = _hidden_tokens(spoken, usage)
+    text_bytes = len("".join(texts).encode(errors="replace"))
+    # A token has at least a byte. So the rest is thinking that the server neither streams nor declares.
+    overcounted = completion_tokens - hidden > text_bytes + FEWEST_TOKENS
+    if overcounted:
+        hidden = completion_tokens - _estimate_tokens(texts)
     tokens = completion_tokens - hidden
     if tokens == len(spoken) + 1 and any(chunk.finish_reason == "stop" for chunk in chunks):
         tokens -= 1  # The end-of-text token is counted, but comes after the last text.
@@ -41,9 +48,10 @@ def time_reply(chunks: Sequence[Chunk], prompt: str, round_trip_s: float = 0.0) 
     rate = (tokens - first_tokens) / span_s if span_s > 0 else math.inf
     long_enough = tokens >= FEWEST_TOKENS
     # A reader that is held up for a moment sees even an emptied buffer in two or three bursts.
-    buffered = long_enough and (
+    at_once = (
         rate > _FASTEST_TOKENS_PER_S or first_tokens > 0.75 * tokens or (len(starts) < 4 and span_s < 0.1)
     )
+    buffered = (len(spoken) == 1 and spoken[0].whole) or (long_enough and at_once)
 
     prompt_tokens = usage.prompt_tokens or max(1, round(len(prompt) / CHARACTERS_PER_TOKEN))
     cached = usage.cached_tokens
@@ -56,7 +64,9 @@ def time_reply(chunks: Sequence[Chunk], prompt: str, round_trip_s: float = 0.0) 
         prompt_tokens=prompt_tokens,
         cached_tokens=cached,
         completion_tokens=completion_tokens,
-        estimated=not (usage.prompt_tokens and usage.completion_tokens),
+        estimated=overcounted or not (usage.prompt_tokens and usage.completion_tokens),
+        # A chunk seldom holds less than a token, and a token of prose has about four bytes.
+        doubtful=long_enough and not 0.9 * len(spoken) <= tokens <= max(1.5 * len(spoken), text_bytes / 2),
         chunks=len(spoken),
         first_tokens=first_tokens,
         hidden_tokens=hidden,
@@ -90,8 +100,9 @@ def _hidden_tokens(spoken: Sequence[Chunk], usage: Usage) -> int:
 def _burst_starts(times: Sequence[float]) -> list[int]:
     """Where each group of chunks that arrived together begins. Speculative decoding and proxies make them."""
     mean_gap = (times[-1] - times[0]) / max(len(times) - 1, 1)
+    together_s = min(max(mean_gap / 4, 1e-4), _LONGEST_BURST_GAP_S)
     gaps = enumerate((later - earlier for earlier, later in pairwise(times)), start=1)
-    return [0, *(index for index, gap in gaps if gap > max(mean_gap / 4, 1e-4))]
+    return [0, *(index for index, gap in gaps if gap > together_s)]
 
 
 def _tokens_in_head(texts: Sequence[str], head: int, tokens: int) -> int:

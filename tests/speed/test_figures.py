@@ -67,6 +67,7 @@ def test_a_rate_needs_most_samples():
         ([sample()] * 4, "Fewer than five"),
         ([sample(first_tokens=16)] * 5, "held back"),
         ([sample(hidden_tokens=9)] * 5, "hides the model's thinking"),
+        ([sample(doubtful=True)] * 5, "fit badly"),
         ([sample()] * 4 + [sample(cached_tokens=None)], "not proven"),
         ([sample()] * 3 + [sample(generation_tokens_per_s=30)] * 2, "25% apart"),
     ],

@@ -5,7 +5,7 @@ from itertools import count
 import pytest
 
 from bench.errors import InputError
-from bench.server.errors import UnauthorisedError
+from bench.server.errors import BrokenReplyError, UnauthorisedError
 from benchmarks.paced_server import Turn, count_tokens
 from tests.speed.fakes import WARM_UP_REQUESTS, props, turns, warned
 
@@ -69,6 +69,17 @@ def test_without_usage_figures_are_estimates(serve, measure, pace):
     found = measure(serve(**pace))
     assert found.contexts[0].estimated
     assert warned(found, "estimates")
+
+
+@pytest.mark.parametrize("constant", [0, 276, 1000])
+def test_a_constant_count_gives_estimates_and_is_no_cut(serve, measure, constant):
+    found = measure(serve(count=lambda text: constant))
+    assert (contexts(found), found.contexts[0].estimated, found.failed) == ([512], True, [])
+
+
+def test_a_silent_server_is_given_up(serve, measure):
+    with pytest.raises(BrokenReplyError, match="--timeout"):
+        measure(serve(prompt=1), silence_s=0.01)
 
 
 def test_a_server_that_refuses_optional_fields(serve, measure):

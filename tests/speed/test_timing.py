@@ -134,3 +134,30 @@ def test_real_streams(shared, capture, first_text, expected):
     sample = time_reply(chunks, "")
     assert sample.ttft_s == first_text + 1
     assert sample.model_dump(include=set(expected)) == expected
+
+
+def test_thinking_that_is_hidden_and_undeclared_does_not_inflate_the_rate():
+    sample = time_reply(reply([1] * 32, completion_tokens=500), "")
+    assert sample.generation_tokens_per_s == pytest.approx(50)
+    assert (sample.estimated, sample.hidden_tokens, sample.prompt_tokens_per_s) == (True, 468, None)
+
+
+@pytest.mark.parametrize(
+    ("size", "count", "doubtful"),
+    [(1, 64, False), (1, 70, False), (8, 512, False), (1, 48, True), (1, 300, True)],
+)
+def test_a_count_that_fits_badly_with_the_text_is_doubtful(size, count, doubtful):
+    assert time_reply(reply([size] * 64, completion_tokens=count), "").doubtful == doubtful
+
+
+@pytest.mark.parametrize("before", [20, 100])
+def test_a_stall_does_not_make_a_burst_of_the_tokens_before_it(before):
+    times = [0.5 + index / 100 + 5 * (index >= before) for index in range(128)]
+    sample = time_reply(reply([1] * 128, times=times), "")
+    assert sample.generation_tokens_per_s == pytest.approx(127 / 6.27)
+
+
+def test_a_short_reply_that_was_not_streamed_gives_no_prompt_speed():
+    whole = Chunk(0, 1, "It was a dark night.", usage=Usage(512, 6), whole=True)
+    sample = time_reply([whole], "")
+    assert (sample.buffered, sample.prompt_tokens_per_s) == (True, None)
