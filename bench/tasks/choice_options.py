@@ -16,16 +16,17 @@ _NOUN = r"(?i:option|choice|letter|answer|antwort(?:möglichkeit)?|buchstabe|aus
 _LEAD_IN = re.compile(
     r"(?:\n>|[=-]>|[\s:\"'„“”«»⟦,—–→✅👉]|\.\.\.|- (?!\d)"
     rf"|\(?X\)?(?= ?[:=]? ?\(?[A-J]\b)(?: ?=)?|\(?{_NOUN}\b"
+    r"|\(X\)(?:,? (?:where|wobei) X ?(?:=|is\b|ist\b)|(?= \w))"
     r"|(?:not|nicht) \(?[A-Z]\)?[,;]? (?:but|it's|it is|sondern)"
     r"|(?i:therefore|thus|then|hence|clearly|indeed|actually|definitely|probably|(?:most )?likely|still"
-    r"|simply|either|both|I think|I believe|of course|in fact"
+    r"|simply|obviously|either|both|I think|I believe|of course|in fact|demzufolge|letztlich"
     r"|also|daher|somit|demnach|deshalb|folglich|eindeutig|wahrscheinlich|entweder|die(?= option))\b){0,12}"
 )
 _BRACKETED = re.compile(r"[(\[<]{1,2} ?([A-Za-z]) ?[)\]>]{1,2}")
 _BARE = re.compile(
     # Not a capital that starts a word, a formula or a list of Roman numerals.
     r"[(\[]?(?!I(?:,| and| und| &) I[IV])([A-Z])"
-    r"(?![A-Za-zÀ-ž0-9^(]|['-][a-z0-9]|\.[A-Za-z]\.| ?[=+<>≈×] ?[\w(-]| ?\\[a-z])\)?"
+    r"(?![A-Za-zÀ-ž0-9^(#]|\+\+|['-][a-z0-9]|\.[A-Za-z]\.| ?[=+<>≈×] ?[\w(-]| ?\\[a-z])\)?"
     r"|([a-z])(?:\)|(?=\.?(?:\n|⟧|$)))"
 )
 _AFTER_A_LETTER = re.compile(
@@ -99,6 +100,11 @@ class Options:
             return ""
         text = _compact(re.sub(r"^[.:,]? ?(?:[-–—] )?", "", after)).casefold()
         return letter if not text or text == self._compact[letter].casefold() else ""
+
+    def is_foreign(self, line: str) -> bool:
+        """Whether a line is an option A that shares no word with ours."""
+        ours, theirs = (set(re.findall(r"\w+", text.lower())) for text in (self._plain["A"], line[2:]))
+        return self.heading(line) == "A" and not ours & theirs
 
     def _letter(self, words: str) -> tuple[str, str]:
         """The letter at the start, if it stands as one, and the words after it."""

@@ -16,15 +16,16 @@ _AS_ASKED = re.compile(r"^\**(?:The answer is|Die Antwort ist) \**\(([A-Z])\)[*.
 _BEST = (
     r"(?:correct|right|best|final|closest|nearest|most \w{1,20}|richtige|korrekte|beste|passende|zutreffende)"
 )
-_IS = r"(?:is|would be|should be|must be|will be|(?:seems|appears) to be|remains|ist|lautet|wäre)\b"
+_IS = r"(?:is|would be|should be|must be|will be|(?:seems|appears) to be|remains|ist|lautet|wäre|muss)\b"
 _ANSWER = (
-    rf"(?:answer(?: choice| option| letter)?|antwort|{_BEST} (?:option|choice|letter|lösung|wahl|buchstabe))"
+    r"(?:answer(?: choice| option| letter)?|(?:end)?antwort"
+    rf"|{_BEST} (?:option|choice|letter|lösung|wahl|buchstabe))"
 )
 # What comes before a choice that is stated outright.
 _STATES = re.compile(
     rf"\b{_ANSWER}(?: (?:to|for|here|that|from|among|based|auf)\b[^.:\n]{{0,100}}?)?,? {_IS}"
     rf"|\b{_ANSWER}[\"']? ?(?:[:=>→–—]|- )"
-    r"|^(?:#+ )?(?:final |correct )?(?:answer|antwort)$|^(?:lösung|choice):"
+    r"|^[^\w\n]{0,8}(?:final |correct |richtige )?(?:answer|antwort)$|^(?:lösung|choice):"
     rf"|\b(?:ist|lautet)(?: \w{{1,12}})? die (?:{_BEST} )?antwort\b"
     r"|\b(?:richtig|korrekt) ist\b|\blösung (?:ist|lautet)\b"
     r"|\bI(?:'ll|'d| will| would)? (?:choose|select|pick|go with)\b"
@@ -49,18 +50,21 @@ _PRAISED = re.compile(
 )
 _DISOWNS = re.compile(
     r"\b(?:wrong|incorrect|tempting|naive|intuitive|previous|earlier|initial|falsche) $"
+    r"|\b(?:each|every|jede|second|next|least|weniger)[ -](?:best |correct |likely )?$"
+    r"|\b(?:e\.g\.|for example|such as|like|zum Beispiel)[,:]? [\"“„](?:the|die) $"
     r"|(?:\bnot|n't) (?:think|mean|say|believe|sure)(?: that)?(?: the)?(?: correct)? $"
     r"|\b(?:neither|nor|not|weder|noch|nicht|through) (?:option )?$",
     re.IGNORECASE,
 )
 _SUPPOSES = re.compile(
-    r"\b(?:if(?! (?:i|we) (?:must|had to|have to)| forced)|whether|suppose|unless|otherwise"
-    r"|(?:might|may) (?:think|say|argue)|wenn|falls|sonst)\b",
+    r"\b(?:if(?! (?:i|we) (?:must|had to|have to|look)| forced)|whether|suppose|unless|otherwise"
+    r"|(?:might|may|people) (?:think|say|argue)|wenn(?! man genauer)|falls|sonst)\b"
+    r"|\b(?:a|one|another|eine) (?:possible|mögliche|andere) $",
     re.IGNORECASE,
 )
 _CONDITION = re.compile(r"[^.\n]{0,12}?(?:\?|\b(?:only )?(?:if|wenn)\b)")
 _RECONSIDERS = re.compile(
-    r"\b(?:Wait|Actually|Correction|On second thought|Moment|Korrektur|Warte)\b|\bwait,"
+    r"\b(?:Wait|Actually|Correction|On second thought|Moment(?=[,.!:]| mal)|Korrektur|Warte)\b|\bwait,"
 )
 _WITHDRAWS = re.compile(
     r"[^.!?\n]{0,200}[.!\n]{0,3} ?(?:but )?\b(?:wait|no|actually|hmm|moment|nein)[,.!] "
@@ -72,7 +76,10 @@ _CONCLUDES = re.compile(
     r"\b(?:therefore|thus|hence|so|conclusion|overall|most likely|daher|also|somit|deshalb|folglich|fazit)\b",
     re.IGNORECASE,
 )
-_SENTENCE_END = re.compile(r"(?<!\b[A-Z])[.!?][\"”]? |\n")
+_NEW_QUESTION = re.compile(
+    r"\n[#* ]{0,8}(?:Question|Frage|Q) ?\d{0,3}[:*](?:.*+\n){1,6}?(\(?A[.)] .{1,600}+)\n\(?B[.)] "
+)
+_SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\be\.g)[.!?][\"”]? |\n")
 _BEFORE, _AFTER = 160, 600
 _MOST_STATEMENTS = 200
 _SHORT_REPLY = 200
@@ -100,6 +107,15 @@ class _Statement:
 def read_choice(answer: str, texts: Sequence[str]) -> Choice:
     """The choice among the options with these texts, which are lettered from A."""
     options = Options(texts)
+    # Small models go on to ask and answer questions of their own.
+    if (question := _NEW_QUESTION.search(answer)) and options.is_foreign(plain(question[1])):
+        before_it = _read(answer[: question.start()], options)
+        if before_it.letter:
+            return before_it
+    return _read(answer, options)
+
+
+def _read(answer: str, options: Options) -> Choice:
     if (last_line := _AS_ASKED.search(answer, max(0, len(answer) - 40))) and last_line[1] in options:
         return Choice(last_line[1], "the last stated choice")
     text = plain(answer)
@@ -164,7 +180,8 @@ def _stated(text: str, options: Options) -> Iterator[_Statement]:
             yield _Statement(cue.end(), _Force.BY_TEXT, Named(frozenset()))
         if named is None or _starts_a_list(after, options):
             continue
-        if cue[0] != BOX_START and (_SUPPOSES.search(before) or _CONDITION.match(after)):
+        is_tentative = _SUPPOSES.search(before) or _CONDITION.match(after) or _starts_a_review(after, options)
+        if cue[0] != BOX_START and is_tentative:
             yield _Statement(cue.end(), _Force.IN_PASSING, named)
         elif cue[0] != BOX_START or named.by_text or all(letter in options for letter in named.letters):
             yield _Statement(cue.end(), _Force.BY_TEXT if named.by_text else _Force.OUTRIGHT, named)
@@ -173,10 +190,21 @@ def _stated(text: str, options: Options) -> Iterator[_Statement]:
 def _starts_a_list(after: str, options: Options) -> bool:
     """Whether the options follow one below the other, as when a model goes through them."""
     rest_of_line, *lines = after.split("\n", 3)
+    if [options.quoted_by(line) for line in (rest_of_line.lstrip(": "), *lines[:2])] == ["A", "B", "C"]:
+        return True
     letters = [options.heading(line) for line in lines[:2]]
     if rest_of_line.strip(": ") or len(letters) < 2 or not all(letters):
         return False
     return letters[0] != letters[1] and not re.search(r"\b(?:wrong|incorrect|falsch)\b", lines[1])
+
+
+def _starts_a_review(after: str, options: Options) -> bool:
+    """Whether a remark on option A is followed by one on B, as under a heading "Answer"."""
+    rest_of_line, *lines = after.split("\n")
+    if rest_of_line.strip(": ") or not lines or options.quoted_by(lines[0]):
+        return False
+    letters = [letter for line in lines if (letter := options.heading(line))]
+    return options.heading(lines[0]) == "A" and letters[:2] == ["A", "B"]
 
 
 def _pointed_at(text: str, options: Options) -> Iterator[_Statement]:
