@@ -64,6 +64,7 @@ def read_rows(path: Path) -> list[Row]:
     """The content decides how a file is read, whatever its name ends in."""
     lines = list(read_lines(path, max_characters=MAX_CHARACTERS))
     _blank_code_fence(lines)
+    _blank_json_comments(lines)
     start = next((line.lstrip()[0] for line in lines if line.strip()), None)
     if start is None:
         raise InputError(f"{path} is empty.", "Write one item in each row.")
@@ -82,6 +83,13 @@ def _blank_code_fence(lines: list[str]) -> None:
     filled = [number for number, line in enumerate(lines) if line.strip()]
     if filled and lines[filled[0]].startswith("```") and lines[filled[-1]].strip() == "```":
         lines[filled[0]] = lines[filled[-1]] = "\n"
+
+
+def _blank_json_comments(lines: list[str]) -> None:
+    """JSON has no comments, but people write them. In CSV such a line may be a row."""
+    kept = ["\n" if line.lstrip().startswith(("#", "//")) else line for line in lines]
+    if next((line for line in kept if line.strip()), "").lstrip().startswith("{"):
+        lines[:] = kept
 
 
 def _from_json(path: Path, lines: list[str]) -> Iterator[Row]:

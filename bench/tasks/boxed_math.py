@@ -14,6 +14,7 @@ _REQUESTS = {
     "en": r"Please reason step by step, and put your final answer within \boxed{}.",
     "de": r"Denke Schritt für Schritt nach und schreibe dein Endergebnis in \boxed{}.",
 }
+_GERMAN_THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:\.\d{3})++(?!\d)")
 SHOWN_CHARACTERS = 200
 
 
@@ -40,9 +41,10 @@ class BoxedMath(Task[str]):
         return Verdict(Outcome.WRONG, box[:SHOWN_CHARACTERS], "the last box differs from the right answer")
 
     def _readings(self, box: str) -> list[str]:
-        """German writes 0,5 for a half."""
-        with_point = re.sub(r"(?<=\d),(?=\d)", ".", box)
-        return [box, with_point] if self.language == "de" and with_point != box else [box]
+        """German writes 0,5 for a half and 1.000 for a thousand."""
+        ungrouped = _GERMAN_THOUSANDS.sub(lambda number: number[0].replace(".", ""), box)
+        in_english = re.sub(r"(?<=\d),(?=\d)", ".", ungrouped)
+        return [box, in_english] if self.language == "de" and in_english != box else [box]
 
     def right_answer(self, item: Item[str]) -> str:
         return item.key

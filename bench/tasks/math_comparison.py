@@ -6,6 +6,7 @@ off: the worker that calls `same_math` limits processor time.
 
 import logging
 import re
+import unicodedata
 from dataclasses import replace
 from itertools import accumulate
 from typing import Any
@@ -17,6 +18,8 @@ MAX_NESTING = 20
 
 _LARGEST_EXPONENT = 10**6
 _LARGEST_FACTORIAL = 10**5
+_POWERS_OF_TEN = {"million": 6, "billion": 9, "Million": 6, "Milliarde": 9}
+_RAISED = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
 _GROUP = r"\{(?:[^{}]|\{[^{}]*+\})*+\}"
 _THOUSANDS = r"(?<![\d.])[1-9]\d{0,2}(?:%s\d{3})+(?!\d)"
 # What the parser misreads or rejects, and a spelling that it reads right.
@@ -24,10 +27,17 @@ _RESPELLINGS: tuple[tuple[str, Any], ...] = (
     (r"\\[bB]igg?[lr]?(?![a-z])|^\\approx|^≈|^=", ""),
     (r"√(\d+|\w)", r"\\sqrt{\1}"),
     (r"±", r"\\pm "),
+    (r"^\*\*(.+)\*\*$", r"\1"),
+    # Not in a unit such as cm², which the parser drops as it stands.
+    (r"(?<![a-z ]m)⁻?[⁰¹²³⁴-⁹]+", lambda power: f"^{{{power[0].translate(_RAISED)}}}"),
+    (r"[¼-¾⅐-⅞]", lambda sign: r"\frac{" + unicodedata.normalize("NFKC", sign[0]).replace("⁄", "}{") + "}"),
     (r"_\{\\(max|min)\}|_\\(max|min)\b", r"_{\1\2}"),
     (r"(\d+!)\^", r"(\1)^"),
     (rf"(\\[dt]?frac) ?({_GROUP}|\w) (\w)\b", r"\1{\2}{\3}"),
-    (r"(?<=\d)\s*(?:\\text\{\s*)?million\b(?:\s*\})?", r"\\cdot 10^6"),
+    (
+        rf"(?<=\d)\s*(?:\\text\{{\s*)?({'|'.join(_POWERS_OF_TEN)})(?:e?n)?\b(?:\s*\}})?",
+        lambda word: rf"\cdot 10^{{{_POWERS_OF_TEN[word[1]]}}}",
+    ),
     (_THOUSANDS % r"(?:\\,| )", lambda number: re.sub(r"\D", "", number[0])),
     (rf"(?<==)\s*{_THOUSANDS % ','}$", lambda number: number[0].replace(",", "")),
     # Else 2(3) is taken for a mixed number, and so for 5.
@@ -42,7 +52,7 @@ _RESULT_AT_END = re.compile(
 )
 # The parser builds these at once, whatever their size.
 _BUILDS_A_MATRIX = re.compile(r"\\operatorname\W*(?:eye|ones|zeros)")
-_QUALIFIED = re.compile(r"\\text\{[^{}]*\b(?:if|not|or|otherwise)\b")
+_QUALIFIED = re.compile(r"\\text\{[^{}]*\b(?:if|not|or|otherwise|falls|wenn|nicht|oder|sonst)\b")
 
 
 def same_math(gold: str, answer: str) -> bool:

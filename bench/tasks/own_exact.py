@@ -20,12 +20,15 @@ _TEMPLATES = {
 }
 _STATES = re.compile(
     r"\b(?:(?:the|my|final|correct|die|meine|richtige) (?:answer|antwort)\*{0,2} (?:is|ist|lautet)\b"
-    r"(?:\*{0,2}:)?|(?:answer|antwort)\*{0,2}:)(?:\*\*(?=\s))?\s*+(?!X\"?,? (?:where|wobei))(?=\S)",
+    r"(?:\*{0,2}:)?|(?:answer|antwort)\*{0,2}:|(?<=# )(?:final )?(?:answer|antwort)(?=\n))"
+    r"(?:\*\*(?=\s))?\s*+(?!X\"?,? (?:where|wobei)|based on )(?=\S)",
     re.IGNORECASE,
 )
+_PLACEHOLDER = re.compile(r"X[\"“”.*]{0,4}(?:\n|$)")
+_CLAUSE_END = re.compile(r"\. |,? (?:where X|wobei X|because|weil|denn)\b")
 _WRAPPED = re.compile(
-    r"(\*\*|__|[*`$\"'])(.+)\1|[„“‘(](.+)[“”’)]|\\(?:boxed|text|textbf|mathrm)\{(.+)\}|\\[(\[](.+)\\[)\]]"
-    r"|(.+?)(?:[.!]|\*\*|\")"
+    r"(\*\*|__|[*`$\"'])(.+)\1|[„“‘(»«](.+)[“”’)«»]|\\(?:boxed|text|textbf|mathrm)\{(.+)\}|\\[(\[](.+)\\[)\]]"
+    r"|(?:X ?[:=]|(?:therefore|thus|also|daher|somit):? |> (?=\D))(.+)|(.+?)(?:[.!✅]|\*\*|\")"
 )
 _ONE_SENTENCE = re.compile(r"[^\n]{1,200}? (?:is|are|ist|sind) ([^\n]{1,100}\.)")
 _MOST_WRAPPINGS = 8
@@ -46,10 +49,10 @@ class OwnExact(OwnTask[list[str]]):
         return Item(id, [{"role": "user", "content": prompt}], _accepted(row))
 
     def grade(self, item: Item[list[str]], answer: str) -> Verdict:
-        stated = _stated(answer)
-        line = (stated or answer)[: 2 * MAX_ANSWER_CHARACTERS]
         accepted = set(map(_folded, item.key))
-        first_sentence = list(_unwrapped(line.partition(". ")[0]))
+        stated = _stated(answer, x_is_right="x" in accepted)
+        line = (stated or answer)[: 2 * MAX_ANSWER_CHARACTERS]
+        first_sentence = list(_unwrapped(_CLAUSE_END.split(line)[0]))
         whole = _unwrapped(answer[: 2 * MAX_ANSWER_CHARACTERS])
         for reading in (*whole, *_unwrapped(line), *(first_sentence if stated else ())):
             if _folded(reading) in accepted:
@@ -77,9 +80,11 @@ def _accepted(row: Row) -> list[str]:
     return answers
 
 
-def _stated(answer: str) -> str | None:
+def _stated(answer: str, *, x_is_right: bool) -> str | None:
     """What follows the last "The answer is", or the last box, or the end of "The capital is Rome."."""
-    start = max((cue.end() for cue in _STATES.finditer(answer)), default=None)
+    starts = [cue.end() for cue in _STATES.finditer(answer)]
+    # The prompt's "The answer is X", repeated, does not replace an answer.
+    start = max((at for at in starts if x_is_right or not _PLACEHOLDER.match(answer, at)), default=None)
     if box := last_box(answer[start:]):
         return box
     if start is not None:

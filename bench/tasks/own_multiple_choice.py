@@ -1,6 +1,7 @@
 """A user's own multiple-choice items."""
 
 import ast
+import json
 import re
 from collections.abc import Iterator
 from string import ascii_lowercase, ascii_uppercase
@@ -63,8 +64,8 @@ def _parsed_list(cell: str) -> Any:
         pass
     # Python would join the comma-less texts of a NumPy array into one, which is then refused as too few.
     try:
-        return ast.literal_eval(cell) if len(cell) < 100_000 else None
-    except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+        return parse_json(json.dumps(ast.literal_eval(cell)), "") if len(cell) < 100_000 else None
+    except (InputError, ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
         return None
 
 

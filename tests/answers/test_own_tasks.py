@@ -81,6 +81,7 @@ def test_labels(own):
         ("multiple_choice", "question,A,B,answer_index\nq,x,y,2", "not a number from 0 to 1"),
         ("multiple_choice", "question,A,B,option_1,answer\nq,x,y,z,A", "the same option"),
         ("multiple_choice", "question,options,answer\nq,x or y,A", "not a list"),
+        ("multiple_choice", "question;options;answer\nq;['x', 'y', ...];A", "not a list"),
         ("math", "question;answer\nq;1,250", "line 2: the answer '1,250' can be read in two ways"),
         ("math", "question;answer\nq;1.250", "two ways"),
         ("math", 'question,answer\nq,"0,5"', "two ways"),
@@ -113,6 +114,7 @@ def test_an_ambiguous_file_names_the_row_and_the_cause(own, type, content, messa
         ("question,answer\nq,−７", "-7"),
         ('{"problem": "q", "answer": 1e-7}', "10^{-7}"),
         ('{"problem": "q", "answer": 0}', "0"),
+        ('# My items\n{"problem": "q", "answer": 2}\n// The end', "2"),
         (r'{"question": "q", "answer": "Add them.\n#### 18"}', "18"),
     ],
 )
@@ -122,9 +124,10 @@ def test_numbers_as_people_write_them(own, content, box):
     assert task.grade(item, r"\boxed{3}").outcome is Outcome.WRONG
 
 
-def test_a_german_reply_may_use_a_decimal_comma(own):
-    task, (item,) = own("math", '{"question": "q", "answer": 0.5}', "de")
-    assert task.grade(item, r"\boxed{0{,}5}").outcome is Outcome.CORRECT
+@pytest.mark.parametrize(("gold", "box"), [(0.5, "0{,}5"), (1000, "1.000"), (1234.5, "1.234,5")])
+def test_a_german_reply_may_write_numbers_in_german(own, gold, box):
+    task, (item,) = own("math", json.dumps({"question": "q", "answer": gold}), "de")
+    assert task.grade(item, rf"\boxed{{{box}}}").outcome is Outcome.CORRECT
 
 
 @pytest.mark.parametrize(
@@ -138,6 +141,14 @@ def test_a_german_reply_may_use_a_decimal_comma(own):
         ("Rome", "The answer is Rome.\nI hope this answer is useful.", "correct"),
         ("Rome", r"So $\boxed{\text{Rome}}$.", "correct"),
         ("Rome", "Rome", "correct"),
+        ("Rome", "The answer is Rome, where X is your answer and nothing else.", "correct"),
+        ("Rome", 'The answer is Rome.\nI was to end with "The answer is X".', "correct"),
+        ("Rome", "The answer is X: Rome", "correct"),
+        ("Rome", "The answer is Rome because it lies in Italy.", "correct"),
+        ("Rome", "The answer is Rome. The answer is based on a map.", "correct"),
+        ("Rome", "### Answer\n> **Rome** ✅", "correct"),
+        ("Rom", "Die Antwort ist also »Rom«.", "correct"),
+        ("5", "The answer is > 5", "wrong"),
         ("Rome", "The capital of Italy is Rome.", "correct"),
         ("Ko\u0308ln", "Die Antwort ist „Köln“.", "correct"),
         ("St. Louis", "The answer is St. Louis.", "correct"),
