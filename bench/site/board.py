@@ -7,7 +7,7 @@ from functools import cached_property
 
 from bench.errors import some
 from bench.options import Profile
-from bench.runs.health import unanswered_warning
+from bench.runs.health import WORRYING_SHARE, unanswered_warning
 from bench.runs.ranking import item_set, rank_ranges
 from bench.runs.records import Estimate, Scores
 from bench.site import charts
@@ -173,6 +173,8 @@ def _flag(suite: Suite, scores: Scores) -> tuple[str, str] | None:
         (task, f"{spec.title or spec.name}: {warning}")
         for spec in suite.tasks
         if (task := scores.tasks.get(spec.name))
+        # The counts clear most tasks without a pass over their verdicts.
+        and task.truncated + task.no_answer > WORRYING_SHARE * (task.n - task.failed - task.pending)
         and (warning := unanswered_warning(scores.verdicts[spec.name]))
     ]
     if not worrying:

@@ -28,6 +28,17 @@ def _bits(values: list[bool]) -> str:
     return base64.b64encode(np.packbits(values).tobytes().rstrip(b"\0")).decode()
 
 
+def _outcomes(verdicts: Sequence[ItemVerdict]) -> dict[str, str]:
+    # Looking up an enum's member for each verdict would cost more than the rest of the loop.
+    correct, wrong, no_answer = Outcome.CORRECT, Outcome.WRONG, Outcome.NO_ANSWER
+    return {
+        "right": _bits([one.outcome is correct for one in verdicts]),
+        "unanswered": _bits(
+            [one.outcome is no_answer or (one.truncated and one.outcome is wrong) for one in verdicts]
+        ),
+    }
+
+
 class _Layouts:
     """The lists of items that runs answered, each stored once, with numbers for items and clusters."""
 
@@ -64,18 +75,7 @@ def _run(entry: Entry, board: Board, layouts: _Layouts) -> dict[str, object]:
     for name, task in scores.tasks.items():
         if task.score is not None:
             verdicts = scores.verdicts[name]
-            tasks[name] = {
-                "data": task.data,
-                "layout": layouts.place(name, verdicts),
-                "right": _bits([verdict.outcome is Outcome.CORRECT for verdict in verdicts]),
-                "unanswered": _bits(
-                    [
-                        verdict.outcome is Outcome.NO_ANSWER
-                        or (verdict.truncated and verdict.outcome is Outcome.WRONG)
-                        for verdict in verdicts
-                    ]
-                ),
-            }
+            tasks[name] = {"data": task.data, "layout": layouts.place(name, verdicts), **_outcomes(verdicts)}
     pace, settings = entry.run.pace, entry.run.info and entry.run.info.settings
     return {
         "name": entry.run.name,

@@ -83,10 +83,10 @@ def make_report(suite: Suite, board: Board, entry: Entry) -> Report:
 
 def _group(label: str, verdicts: Sequence[ItemVerdict]) -> Group:
     """`verdicts` hold no failed item."""
-    right = [verdict.outcome is Outcome.CORRECT for verdict in verdicts]
+    items, right = len(verdicts), [verdict.outcome for verdict in verdicts].count(Outcome.CORRECT)
     named = [verdict.cluster for verdict in verdicts if verdict.cluster]
-    common = len(right) <= _SMALL_GROUP and len(set(named)) == len(named)
-    return Group(label, len(right), _share(sum(right), len(right)) if common else estimate(verdicts))
+    common = items <= _SMALL_GROUP and len(set(named)) == len(named)
+    return Group(label, items, _share(right, items) if common else estimate(verdicts))
 
 
 @cache
