@@ -1,6 +1,7 @@
 """Fixtures for all tests. No test touches the user's cache, servers or results."""
 
 import os
+import signal
 import subprocess
 import sys
 
@@ -11,6 +12,9 @@ from tests.support import SHARED, unavailable
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# A shell starts a background job with Ctrl-C ignored, which the processes under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 _USER_VARIABLES = (
     "BENCH_ALLOW_UNPINNED",

@@ -25,7 +25,7 @@ _ANSWER = (
 _STATES = re.compile(
     rf"\b{_ANSWER}(?: (?:to|for|here|that|from|among|based|auf)\b[^.:\n]{{0,100}}?)?,? {_IS}"
     rf"|\b{_ANSWER}[\"']? ?(?:[:=>→–—]|- )"
-    r"|^[^\w\n]{0,8}(?:final |correct |richtige )?(?:answer|antwort)$|^(?:lösung|choice):"
+    r"|^[^\w\n]{0,8}(?:final |correct |richtige )?(?:answer|antwort)$|^(?:lösung|ergebnis|choice):"
     rf"|\b(?:ist|lautet)(?: \w{{1,12}})? die (?:{_BEST} )?antwort\b"
     r"|\b(?:richtig|korrekt) ist\b|\blösung (?:ist|lautet)\b"
     r"|\bI(?:'ll|'d| will| would)? (?:choose|select|pick|go with)\b"
@@ -63,6 +63,7 @@ _SUPPOSES = re.compile(
     re.IGNORECASE,
 )
 _CONDITION = re.compile(r"[^.\n]{0,12}?(?:\?|\b(?:only )?(?:if|wenn)\b)")
+_FOR_ANOTHER_CASE = re.compile(r" (?:for|für) (?!this\b|the (?:given|following|question)|diese)")
 _RECONSIDERS = re.compile(
     r"\b(?:Wait|Actually|Correction|On second thought|Moment(?=[,.!:]| mal)|Korrektur|Warte)\b|\bwait,"
 )
@@ -219,6 +220,8 @@ def _praised(text: str) -> Iterator[_Statement]:
     """As in "B is the correct answer"."""
     for cue, before, after in _cues(_PRAISED, text):
         letter = cue["bracketed"] or cue["bare"]
+        if not cue["outright"] and _FOR_ANOTHER_CASE.match(after):
+            continue
         if letter == PLACEHOLDER or _SUPPOSES.search(before) or _CONDITION.match(after):
             continue
         rival = re.search(r"\b([A-Z])\)? (?:or|and|oder|und) (?:[Oo]ption )?$", before)

@@ -15,6 +15,8 @@ _SPACE = r"\s|\\[,;: ]|~"
 _PADDING_AT_START = re.compile(rf"(?:{_SPACE})*+")
 _PADDING_AT_END = re.compile(r"(?:[,;: ]\\(?!\\)|[\s~]|\.(?!thgir\\))*+")
 _WITHOUT_MEANING = re.compile(rf"\\(?:left|right|q?quad)(?![a-z])|\^\\circ|\^\{{\\circ\}}|\\?[%$]|{_SPACE}")
+# Space between digits parts two numbers, unless it groups thousands.
+_BETWEEN_NUMBERS = re.compile(rf"(?<=\d)(?:{_SPACE}|\\q?quad)++(?=\d)(?!\d{{3}}(?!\d))")
 
 
 def last_box(text: str) -> str | None:
@@ -56,7 +58,7 @@ def tidy(latex: str) -> str:
 
 def bare(latex: str) -> str:
     """What two spellings of one answer have in common, so that most verdicts need no parser."""
-    return re.sub(r"\\[dt]frac", r"\\frac", _WITHOUT_MEANING.sub("", latex))
+    return re.sub(r"\\[dt]frac", r"\\frac", _WITHOUT_MEANING.sub("", _BETWEEN_NUMBERS.sub(" and ", latex)))
 
 
 def _trimmed(latex: str) -> str:

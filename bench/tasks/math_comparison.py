@@ -40,6 +40,8 @@ _RESPELLINGS: tuple[tuple[str, Any], ...] = (
     ),
     (_THOUSANDS % r"(?:\\,| )", lambda number: re.sub(r"\D", "", number[0])),
     (rf"(?<==)\s*{_THOUSANDS % ','}$", lambda number: number[0].replace(",", "")),
+    # Else numbers side by side are added up.
+    (r"^\d+(?:(?:\s|\\[,; ]|\\q?quad)++\d+)++$", lambda numbers: ", ".join(re.findall(r"\d+", numbers[0]))),
     # Else 2(3) is taken for a mixed number, and so for 5.
     (r"(?<![_^\d])(?<!frac)(\d+)(?:\s|\\,)*(?=\\[dt]?binom|(?:\\left)?\()", r"\1\\cdot "),
 )

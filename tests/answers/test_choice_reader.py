@@ -19,6 +19,7 @@ def letter(answer, options=CITIES):
     [
         "The answer is (C)",
         "the answer is C.",
+        "Ergebnis: (C)",
         "THE ANSWER IS (C)",
         "The answer is (c).",
         "answer: c",
@@ -96,6 +97,7 @@ def test_ways_to_state_a_choice(answer):
         "Answer: Both look right, but the answer is D",
         "The answer is (A). Wait, no: the answer is (D).",
         "The answer is (A). Wait, no: (D).",
+        "The answer is (D). Actually, option A is correct for Italy.",
         "The answer is (A). Actually, it's D.",
         "The answer is (A). Wait, I misread. Option D is correct.",
         "The answer is (A). Wait, no: the answer is New York.",

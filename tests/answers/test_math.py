@@ -110,6 +110,8 @@ def test_equal_answers(gold, answer):
         ("5", r"5 \text{ million}"),
         ("5", r"5 \text{ billion}"),
         ("5", "2(3)"),
+        ("12", r"1\quad 2"),
+        ("3", "1 2"),
         ("0", r"1\,000"),
         ("2m", "2"),
         ("(1, 2)", "(2, 1)"),

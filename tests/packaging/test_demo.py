@@ -1,3 +1,4 @@
+import html
 import json
 import os
 import shutil
@@ -47,7 +48,7 @@ def test_the_demo_scores_times_and_publishes_a_real_model(bench, tmp_path):
     assert (stored / "speed.json").exists()
     page = tmp_path / "demo/site/index.html"
     assert page.as_uri() in done.stdout
-    assert Path(model).stem in page.read_text()
+    assert Path(model).stem in html.unescape(page.read_text())
     assert_closed(json.loads((stored / "run.json").read_text())["base_urls"][0])
 
 
