@@ -51,7 +51,7 @@ def test_another_right_answer():
         ("12", r"\boxed{12 \text{ or } 13}", WRONG, False, Cause.MATH_VERIFY),
         (r"\frac{1}{2}", r"\boxed{k_{\max}=\frac12}", RIGHT, False, Cause.EQUIVALENT),
         (r"1 \pm \sqrt{2}", r"\boxed{x=1-\sqrt2 \text{ or } x=1+\sqrt2}", RIGHT, None, Cause.EQUIVALENT),
-        ("6", r"\boxed{N=\sum_{m=0}^{3} m}", RIGHT, False, Cause.EQUIVALENT),
+        ("6", r"\boxed{N=\sum_{k=0}^{3} k}", RIGHT, False, Cause.EQUIVALENT),
         # Faults of our grader.
         ("12", r"\boxed{13}", RIGHT, False, None),
         ("12", r"\boxed{12.0}", Verdict(Outcome.WRONG, "12.0"), True, None),
