@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -23,7 +24,7 @@ class Timing:
     first_request_s: float
     cpu_s: float
     peak_mb: float
-    """Of the largest process."""
+    """Of the main process."""
 
 
 def time_bench(
@@ -78,10 +79,20 @@ def _timed(
     with tempfile.TemporaryFile("w+") as log:
         started = time.monotonic()
         process = subprocess.Popen([*pinned, *map(str, command)], stdout=log, stderr=log, env=env)
-        _, status, usage = os.wait4(process.pid, 0)
+        peak_kb = 0
+        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+            peak_kb = max(peak_kb, _peak_kb(process.pid))
+            time.sleep(0.02)
+        _, status, usage = ended
         wall_s, process.returncode = time.monotonic() - started, os.waitstatus_to_exitcode(status)
         if process.returncode:
             log.seek(0)
             sys.exit(f"{command[0]} failed:\n{log.read()[-3000:]}")
     first = min(server.requests[0].arrived_at for server in servers)
-    return Timing(wall_s, first - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    return Timing(wall_s, first - started, usage.ru_utime + usage.ru_stime, peak_kb / 1024)
+
+
+def _peak_kb(pid: int) -> int:
+    """Not `ru_maxrss`, which starts from the size of the parent."""
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) if found else 0

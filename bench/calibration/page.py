@@ -81,7 +81,7 @@ def _blocks(report: Report) -> Iterator[str]:
     yield (
         f"Of {total:,} verdicts, {total - differing:,} are the same as the official evaluators' or the "
         f"recorded references'. Of the other {differing:,}, {differing - report.unexplained:,} have a known "
-        f"cause and {report.unexplained:,} are unexplained."
+        f"cause. Unexplained: {report.unexplained:,}."
     )
     yield (
         f"Measured by `bench calibrate` on {report.created.date()}, with bench "

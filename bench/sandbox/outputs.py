@@ -36,6 +36,9 @@ def same_value(described: str, expected: str) -> bool:
 
     Raises ValueError if `expected` is not JSON.
     """
+    # Large results are lists of numbers, where spaces mean nothing and equal text saves parsing.
+    if described == expected.replace(", ", ",") and not any(sign in expected for sign in '"{N'):
+        return True
     wanted = _loads(expected)
     # No equal value is written so much longer, and parsing could take gigabytes.
     if len(described) > 16 * len(expected) + 4096:

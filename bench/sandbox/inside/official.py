@@ -121,8 +121,14 @@ class _Input:
     def read(self, *_: object) -> str:
         return self._text
 
-    def readline(self, *size: int) -> str:
-        return self._stream.readline(*size)
+    # `input()` calls these two for every line, so they are the stream's own methods.
+    @cached_property
+    def readline(self) -> Callable[..., str]:
+        return self._stream.readline
+
+    @cached_property
+    def fileno(self) -> Callable[[], int]:
+        return self._stream.fileno
 
     def readlines(self, *_: object) -> list[str]:
         return self._text.split("\n")
