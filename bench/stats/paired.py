@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from math import erfc, sqrt
+from math import erfc, hypot, sqrt
 
 import numpy as np
 
@@ -47,12 +47,12 @@ def gap(differences: Sequence[Part]) -> Gap:
     only_b = sum(int((part.values < 0).sum()) for part in differences)
     margin = detectable = None
     if error is not None and error > _NO_ERROR:
-        margin = Z95 * error
+        total = sum(part.weight for part in differences)
+        steady = [part for part in differences if (stderr([part]) or 0) <= _NO_ERROR]
+        margin = max(Z95 * error, hypot(*(part.weight / total * _unseen([part]) for part in steady)))
         detectable = max(_DETECTABLE * error, _FEWEST_FLIPS / sum(len(part.clusters) for part in differences))
     elif error is not None:
-        # No spread was seen, but this share of items could go another way without one of them turning up.
-        unseen = 1 - (ALPHA / 2) ** (1 / sum(part.cluster_count for part in differences))
-        margin = unseen * (1 + abs(difference))
+        margin = _unseen(differences)
     return Gap(difference, error, margin, _p(differences, difference, error, only_a, only_b), detectable)
 
 
@@ -89,6 +89,12 @@ def rank_ranges(scores: Floats, p: Floats) -> list[tuple[int, int]]:
     apart[pairs] = holm(p[pairs]) < ALPHA
     beats = (apart | apart.T) & np.greater.outer(scores, scores)
     return [(1 + int(beats[:, run].sum()), len(scores) - int(beats[run].sum())) for run in range(len(scores))]
+
+
+def _unseen(parts: Sequence[Part]) -> float:
+    """The margin where no spread was seen: so many items could go another way without one turning up."""
+    share: float = 1 - (ALPHA / 2) ** (1 / sum(part.cluster_count for part in parts))
+    return share * (1 + abs(mean(parts)))
 
 
 def _means(runs: Sequence[Part]) -> Floats:

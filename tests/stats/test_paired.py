@@ -51,6 +51,11 @@ def test_runs_that_never_differed_are_not_known_to_be_equal(n, margin):
     assert gap([differences(0, 0, n)]).margin == pytest.approx(margin, abs=1e-6)
 
 
+def test_a_small_task_without_flips_keeps_its_doubt_in_a_mean():
+    found = gap([Part(np.zeros(2), "ab", 3), Part(np.array([1.0, 0]), "cd", 1)])
+    assert found.margin == pytest.approx(0.75 * 0.841886, abs=1e-6)
+
+
 def test_holm_and_rank_ranges():
     raw = np.array([0.3, 0.012, 0.001, 0.04, 0.004, 0.02])
     assert holm(raw) == pytest.approx([0.3, 0.048, 0.006, 0.08, 0.02, 0.06])

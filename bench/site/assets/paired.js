@@ -76,7 +76,10 @@ window.benchCompare = (() => {
     else if (error === null || Math.abs(gap) < NO_ERROR) p = 1;
     else if (error <= NO_ERROR) p = mcnemar(Math.min(Math.max(onlyA, onlyB), ...counts), Math.min(onlyA, onlyB));
     else p = Math.max(erfc(Math.abs(gap) / error / Math.SQRT2), mcnemar(onlyA + onlyB, 0));
-    const margin = error > NO_ERROR ? Z95 * error : (1 - (ALPHA / 2) ** (1 / sum(counts))) * (1 + Math.abs(gap));
+    const alone = parts.length > 1 ? parts.map((part) => ({ ...difference([part]), share: part.weight / total })) : [];
+    const unseen = (count, centre) => (1 - (ALPHA / 2) ** (1 / count)) * (1 + Math.abs(centre));
+    const steady = alone.map((part, index) => (part.stderr > 100 * NO_ERROR ? 0 : part.share * unseen(counts[index], part.difference / 100)));
+    const margin = error > NO_ERROR ? Math.max(Z95 * error, Math.hypot(...steady)) : unseen(sum(counts), gap);
 
     return {
       difference: 100 * gap,
