@@ -246,3 +246,10 @@ def test_there_is_no_network(judge):
             listener.accept()
     interfaces = "print([line.split(':')[0].strip() for line in open('/proc/net/dev') if ':' in line])"
     assert reason(judge, interfaces, ("", "['lo']")) == ""
+
+
+def test_what_is_left_in_a_sandbox_s_first_second_is_noticed(sandbox):
+    for _ in range(3):
+        with Judge(backend=sandbox) as fresh:
+            assert reason(fresh, HOSTILE["a message queue"][0]) == ""
+            assert reason(fresh, CLEAN) == ""

@@ -72,9 +72,13 @@ def wants_a_core(pid: int, *, but: int | None = None) -> bool:
     return False
 
 
-def folder_times() -> list[int]:
-    """These change when a solution leaves anything in a folder that it can write to."""
-    return [folder.stat().st_ctime_ns for folder in _WRITABLE_FOLDERS if folder.is_dir()]
+def folder_states() -> list[tuple[int, bool]]:
+    """These change when a solution leaves anything in a folder that it can write to.
+
+    The time alone would not do: that of the message queues' folder counts whole seconds.
+    """
+    folders = filter(Path.is_dir, _WRITABLE_FOLDERS)
+    return [(folder.stat().st_ctime_ns, any(folder.iterdir())) for folder in folders]
 
 
 def kills_for_memory() -> bytes:

@@ -16,7 +16,7 @@ from os import kill  # Bound before `surroundings` takes it away.
 
 from . import solution, wire
 from .confine import Settings, confine_sandbox
-from .meter import TICK_SECONDS, Meter, folder_times, kills_for_memory, other_processes
+from .meter import TICK_SECONDS, Meter, folder_states, kills_for_memory, other_processes
 from .wire import Reply, Request
 
 _HOST_IN, _HOST_OUT = 0, 1
@@ -41,10 +41,10 @@ def main(settings: Settings) -> None:
     solution.prepare()
     # The collector would write to every inherited object, and so copy its page in each fork.
     gc.freeze()
-    clean, child = folder_times(), _Child(settings)
+    clean, child = folder_states(), _Child(settings)
     with suppress(EOFError, BrokenPipeError):
         # Files can be made very hard to delete. A new sandbox is sure to have none.
-        while folder_times() == clean:
+        while folder_states() == clean:
             child.serve()
             child = child.replace()
 
