@@ -98,7 +98,9 @@ def make_local_base() -> str:
             ("tar", "-C", root, *(f"--exclude={pattern}" for pattern in unwanted), "-cf", archive, "."),
             ("docker", "import", "--change=ENV LANG=C.UTF-8", archive, LOCAL_BASE),
         ):
-            if (done := _run(*step)).returncode != 0:
+            done = _run(*step)
+            # tar's status 1 says that a file's times moved, as they do by themselves on a FUSE file system.
+            if done.returncode not in ((0, 1) if step[0] == "tar" else (0,)):
                 raise InputError(
                     f"{Path(step[0]).name} failed while making the base image: {_last_line(done)}",
                     f"Mend that and run the command again. {_REMEDY}",
