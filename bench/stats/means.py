@@ -35,8 +35,11 @@ def mean(parts: Sequence[Part]) -> float:
     return sum(part.weight * float(part.values.mean()) for part in parts) / total
 
 
-def error_terms(parts: Sequence[Part]) -> Floats | None:
-    """The term of each cluster, along the last axis. None if a part has fewer than two clusters."""
+def error_terms(parts: Sequence[Part], *, around_zero: bool = False) -> Floats | None:
+    """The term of each cluster, along the last axis. None if a part has fewer than two clusters.
+
+    With `around_zero`, each part's true mean is taken to be 0, and not estimated from its values.
+    """
     if any(part.cluster_count < 2 for part in parts):
         return None
     total = sum(part.weight for part in parts)
@@ -45,13 +48,15 @@ def error_terms(parts: Sequence[Part]) -> Floats | None:
     terms = np.zeros((len(columns), *parts[0].values.shape[:-1]))
     for part, place in zip(parts, places, strict=True):
         count = part.cluster_count
-        scale = part.weight / total * sqrt(count / (count - 1)) / len(place)
-        np.add.at(terms, place, scale * (part.values - part.values.mean(axis=-1, keepdims=True)).T)
+        deviations = part.values
+        if not around_zero:
+            deviations = sqrt(count / (count - 1)) * (deviations - deviations.mean(axis=-1, keepdims=True))
+        np.add.at(terms, place, part.weight / total / len(place) * deviations.T)
     return terms.T
 
 
-def stderr(parts: Sequence[Part]) -> float | None:
-    terms = error_terms(parts)
+def stderr(parts: Sequence[Part], *, around_zero: bool = False) -> float | None:
+    terms = error_terms(parts, around_zero=around_zero)
     return None if terms is None else float(np.linalg.norm(terms))
 
 

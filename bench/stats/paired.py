@@ -14,6 +14,8 @@ _DETECTABLE = 2.801585
 """Standard errors in a gap that a test at 5% finds four times in five."""
 _FEWEST_FLIPS = 6
 """With fewer, even all one way, the exact test cannot reach 5%."""
+_FEW_CLUSTERS = 50
+"""With fewer in a task, its own spread is too rough a guess to test by: false alarms would reach 10%."""
 _NO_ERROR = 1e-7
 """Below this, a standard error is rounding noise."""
 
@@ -53,7 +55,8 @@ def gap(differences: Sequence[Part]) -> Gap:
         detectable = max(_DETECTABLE * error, _FEWEST_FLIPS / sum(len(part.clusters) for part in differences))
     elif error is not None:
         margin = _unseen(differences)
-    return Gap(difference, error, margin, _p(differences, difference, error, only_a, only_b), detectable)
+    test_error = stderr(differences, around_zero=True) if _is_small(differences) else error
+    return Gap(difference, error, margin, _p(differences, difference, test_error, only_a, only_b), detectable)
 
 
 def pairwise_p(runs: Sequence[Part]) -> Floats:
@@ -61,7 +64,7 @@ def pairwise_p(runs: Sequence[Part]) -> Floats:
     means = _means(runs)
     right = np.concatenate([part.values for part in runs], axis=1)
     only = (right @ (1 - right).T).astype(int)
-    terms = error_terms(runs)
+    terms = error_terms(runs, around_zero=_is_small(runs))
     errors = None
     if terms is not None:
         # The terms of a difference are the difference of the terms.
@@ -104,6 +107,10 @@ def _means(runs: Sequence[Part]) -> Floats:
 
 def _is_exact(parts: Sequence[Part]) -> bool:
     return len(parts) == 1 and parts[0].cluster_count == len(parts[0].clusters)
+
+
+def _is_small(parts: Sequence[Part]) -> bool:
+    return any(part.cluster_count < _FEW_CLUSTERS for part in parts)
 
 
 def _p(parts: Sequence[Part], difference: float, error: float | None, only_a: int, only_b: int) -> float:

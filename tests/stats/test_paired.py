@@ -1,4 +1,4 @@
-"""The expected values were computed with scipy and statsmodels."""
+"""The expected values were computed with scipy and statsmodels, or from the formula."""
 
 import numpy as np
 import pytest
@@ -44,6 +44,20 @@ def test_a_clean_sweep_of_two_items_a_task_proves_nothing():
 def test_three_flips_prove_nothing_whatever_the_normal_curve_says():
     found = gap([Part(np.ones(2), "ab"), Part(np.array([1.0, 0]), "cd")])
     assert (found.difference / found.stderr, found.p, found.detectable) == pytest.approx((3, 0.25, 1.5))
+
+
+@pytest.mark.parametrize("items", [2, 3])
+def test_equal_models_on_a_few_items_a_task_are_rarely_called_different(items):
+    draws = np.random.default_rng(1).choice([-1.0, 0, 1], (1000, 9, items), p=[0.25, 0.5, 0.25])
+    clusters = np.arange(9 * items).reshape(9, items).tolist()
+    alarms = [gap(list(map(Part, tasks, clusters, [1, 1, 1, 3, 2, 1, 3, 2, 1]))).p < 0.05 for tasks in draws]
+    assert np.mean(alarms) <= 0.06
+
+
+def test_from_fifty_items_a_task_p_is_that_of_the_difference_over_its_error():
+    first = differences(10, 2, 50)
+    found = gap([first, Part(first.values, range(50, 100))])
+    assert (found.difference / found.stderr, found.p) == pytest.approx((3.420744, 0.0006245), abs=1e-6)
 
 
 @pytest.mark.parametrize(("n", "margin"), [(2, 0.841886), (300, 0.012221)])
