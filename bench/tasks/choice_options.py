@@ -19,7 +19,8 @@ _LEAD_IN = re.compile(
     r"|\(X\)(?:,? (?:where|wobei) X ?(?:=|is\b|ist\b)|(?= \w))"
     r"|(?:not|nicht) \(?[A-Z]\)?[,;]? (?:but|it's|it is|sondern)"
     r"|(?i:therefore|thus|then|hence|clearly|indeed|actually|definitely|probably|(?:most )?likely|still"
-    r"|simply|obviously|either|both|I think|I believe|of course|in fact|demzufolge|letztlich"
+    r"|(?:almost )?certainly|simply|obviously|either|both|I think|I believe|of course|in fact"
+    r"|demzufolge|letztlich|deswegen|damit|wohl|vermutlich"
     r"|also|daher|somit|demnach|deshalb|folglich|eindeutig|wahrscheinlich|entweder|die(?= option))\b){0,12}"
 )
 _BRACKETED = re.compile(r"[(\[<]{1,2} ?([A-Za-z]) ?[)\]>]{1,2}")
@@ -29,6 +30,8 @@ _BARE = re.compile(
     r"(?![A-Za-zÀ-ž0-9^(#]|\+\+|['-][a-z0-9]|\.[A-Za-z]\.| ?[=+<>≈×] ?[\w(-]| ?\\[a-z])\)?"
     r"|([a-z])(?:\)|(?=\.?(?:\n|⟧|$)))"
 )
+# What makes a capital the start of a name, as in "D-Mark" or "D. H. Lawrence".
+_REST_OF_A_NAME = re.compile(r"-[A-ZÄÖÜ][a-zäöü]|(?:\. [A-Z]){1,3}\. [A-Z][a-z]+(?![a-z]* (?:is|ist)\b)")
 _AFTER_A_LETTER = re.compile(
     r" (?:because|since|as|and|or|which|is|with|but|given|based|according|not"
     r"|weil|da|denn|und|oder|ist)\b"
@@ -112,8 +115,13 @@ class Options:
         if not found:
             return "", words
         letter, after = found[found.lastindex or 0].upper(), words[found.end() :]
-        may_be_a_word = found[0].lstrip("([") in ("A", "I") and re.match(r" \w", after)
-        if may_be_a_word and not _AFTER_A_LETTER.match(after) and self._past_its_text(letter, after) == after:
+        is_bare = found[0].lstrip("([") == letter
+        is_a_word = letter in "AI" and re.match(r" \w", after) and not _AFTER_A_LETTER.match(after)
+        if (
+            is_bare
+            and (is_a_word or _REST_OF_A_NAME.match(after))
+            and self._past_its_text(letter, after) == after
+        ):
             return "", words
         return letter, after
 
@@ -141,7 +149,7 @@ class Options:
         return any(f" {term[0]}" in f" {text}" for text in self._plain.values())
 
     def _past_its_text(self, letter: str, after: str) -> str:
-        rest = after.lstrip(" .:")
+        rest = after.lstrip(" .:-") if _REST_OF_A_NAME.match(after) else after.lstrip(" .:")
         text = self._plain.get(letter, "").lower() if rest else ""
         return rest[len(text) :] if text and rest.lower().startswith(text) else after
 

@@ -16,7 +16,10 @@ _AS_ASKED = re.compile(r"^\**(?:The answer is|Die Antwort ist) \**\(([A-Z])\)[*.
 _BEST = (
     r"(?:correct|right|best|final|closest|nearest|most \w{1,20}|richtige|korrekte|beste|passende|zutreffende)"
 )
-_IS = r"(?:is|would be|should be|must be|will be|(?:seems|appears) to be|remains|ist|lautet|wäre|muss)\b"
+_IS = (
+    r"(?:is|(?:would|should|must|will|(?:has|seems|appears) to) be|remains"
+    r"|ist|lautet|wäre|muss|müsste|dürfte|sollte)\b"
+)
 _ANSWER = (
     r"(?:answer(?: choice| option| letter)?|(?:end)?antwort"
     rf"|{_BEST} (?:option|choice|letter|lösung|wahl|buchstabe))"
@@ -26,9 +29,11 @@ _STATES = re.compile(
     rf"\b{_ANSWER}(?: (?:to|for|here|that|from|among|based|auf)\b[^.:\n]{{0,100}}?)?,? {_IS}"
     rf"|\b{_ANSWER}[\"']? ?(?:[:=>→–—]|- )"
     r"|^[^\w\n]{0,8}(?:final |correct |richtige )?(?:answer|antwort)$|^(?:lösung|ergebnis|choice):"
+    r"|^\| ?(?:final |correct |richtige )?(?:answer|antwort):? ?\|(?=[^|\n]{1,200}\|?$)"
     rf"|\b(?:ist|lautet)(?: \w{{1,12}})? die (?:{_BEST} )?antwort\b"
+    rf"|(?<=\bdass )die (?:{_BEST} )?antwort(?= (?:option )?\(?[A-Z]\)? (?:ist|lautet)[.,])"
     r"|\b(?:richtig|korrekt) ist\b|\blösung (?:ist|lautet)\b"
-    r"|\bI(?:'ll|'d| will| would)? (?:choose|select|pick|go with)\b"
+    r"|\bI(?:'ll|'d| will| would)? (?:choose|select|pick|go with)\b|\bI(?:'m| am) going with\b"
     r"|\b(?:ich wähle|wähle ich|ich entscheide mich für)\b"
     r"|\b(?:wait|actually|no|sorry|correction|nein)[,:.!]"
     r"(?: (?:it's|it is|it should be|it must be|I meant?|make that|es ist))?(?= \(?(?-i:[A-Z])\)?\.?$)"
@@ -38,27 +43,33 @@ _STATES = re.compile(
 # What comes before a letter that is pointed at in passing.
 _POINTS = re.compile(
     r"\b(?:correspond(?:s|ing)? (?:to|with)|match(?:es|ing)?|aligns with|closest to|which is"
+    r"|we (?:choose|select|pick)|I(?:'d| would) say|wir wählen|wählen wir"
     r"|entspricht(?: der)?)(?= (?:option|choice|answer|antwort)\b| \([A-Z]\))"
     rf"|\b(?:closest|best|correct)(?: \w{{1,12}}){{0,2}} {_IS}",
     re.IGNORECASE,
 )
 _PRAISED = re.compile(
     r"(?:\((?P<bracketed>[A-Z])\)|(?<![\w'-])(?P<bare>[A-Z])\)?)(?:,? \([^()\n]{1,80}\))? "
-    r"(?:(?:is|ist)(?: (?:therefore|thus|also|daher|somit))? )?"
-    rf"(?:(?P<outright>(?:the|die|my) (?:{_BEST} )?(?:answer|Antwort|choice|option)\b)"
-    r"|(?<=[st] )(?:correct|richtig|korrekt)\b)"
+    r"(?P<verb>(?:is|ist) |as (?=the (?:correct|best|only) ))?(?:(?:therefore|thus|also|daher|somit) )?"
+    rf"(?:(?P<outright>(?:the|die|my) (?:{_BEST} )?(?:answer|Antwort|choice|option|Option|Wahl|Lösung)\b)"
+    # German may put the verb before the letter, or last.
+    r"|(?(verb)(?:correct|richtig|korrekt|zutreffend)\b"
+    r"|(?:(?:richtig|korrekt|zutreffend)(?: ist)?|trifft zu|zutrifft)(?=[.,!]|$)))",
+    re.MULTILINE,
 )
 _DISOWNS = re.compile(
     r"\b(?:wrong|incorrect|tempting|naive|intuitive|previous|earlier|initial|falsche) $"
     r"|\b(?:each|every|jede|second|next|least|weniger)[ -](?:best |correct |likely )?$"
     r"|\b(?:e\.g\.|for example|such as|like|zum Beispiel)[,:]? [\"“„](?:the|die) $"
     r"|(?:\bnot|n't) (?:think|mean|say|believe|sure)(?: that)?(?: the)?(?: correct)? $"
-    r"|\b(?:neither|nor|not|weder|noch|nicht|through) (?:option )?$",
+    r"|\bnicht(?: sicher)?, dass (?:die )?(?:antwort |option )?$"
+    r"|\b(?:neither|nor|not|weder|noch|nicht|through|bis) (?:option )?$",
     re.IGNORECASE,
 )
 _SUPPOSES = re.compile(
     r"\b(?:if(?! (?:i|we) (?:must|had to|have to|look)| forced)|whether|suppose|unless|otherwise"
-    r"|(?:might|may|people) (?:think|say|argue)|wenn(?! man genauer)|falls|sonst)\b"
+    r"|(?:might|may|people) (?:think|say|argue)|wenn(?! man genauer)|falls|sonst|ob|angenommen)\b"
+    r"|\b(?:maybe|perhaps|vielleicht),? (?:the )?(?:correct )?$"
     r"|\b(?:a|one|another|eine) (?:possible|mögliche|andere) $",
     re.IGNORECASE,
 )
@@ -68,8 +79,9 @@ _RECONSIDERS = re.compile(
     r"\b(?:Wait|Actually|Correction|On second thought|Moment(?=[,.!:]| mal)|Korrektur|Warte)\b|\bwait,"
 )
 _WITHDRAWS = re.compile(
-    r"[^.!?\n]{0,200}[.!\n]{0,3} ?(?:but )?\b(?:wait|no|actually|hmm|moment|nein)[,.!] "
-    r"(?:(?:no|nein)[,.:!]|that(?:'s| is) (?:wrong|incorrect|not right|not correct)|das ist falsch)",
+    r"[^.!?\n]{0,200}[.!\n]{0,3} ?(?:but )?\b(?:wait|no|actually|hmm|moment|halt|warte|nein)[,.!] "
+    r"(?:(?:no|nein)[,.:!]|that(?:'s| is) (?:wrong|incorrect|not right|not correct)"
+    r"|das (?:ist falsch|stimmt nicht|ist nicht richtig))",
     re.IGNORECASE,
 )
 _DECLINES = re.compile(r"[\s:(⟦]{0,5}(?:none|neither|keine[rs]?) (?:of|der|davon)\b", re.IGNORECASE)
@@ -77,6 +89,10 @@ _CONCLUDES = re.compile(
     r"\b(?:therefore|thus|hence|so|conclusion|overall|most likely|daher|also|somit|deshalb|folglich|fazit)\b",
     re.IGNORECASE,
 )
+_SUMS_UP = re.compile(
+    r"(?:^|, )(?:therefore|thus|hence|so|also|daher|somit|folglich)[,:]? (?:option |antwort )?", re.IGNORECASE
+)
+_GOES_ON = re.compile(r"\n|[.?!] (?=\w+ \w+ )|, (?:but|aber|doch) ")
 _NEW_QUESTION = re.compile(
     r"\n[#* ]{0,8}(?:Question|Frage|Q) ?\d{0,3}[:*](?:.*+\n){1,6}?(\(?A[.)] .{1,600}+)\n\(?B[.)] "
 )
@@ -148,7 +164,7 @@ def _final(text: str, statements: list[_Statement]) -> _Statement:
         final = _strongest(statements)
     if final.force is not _Force.IN_PASSING:
         return final
-    breaks_off = text[-1].isalnum() and "\n" in text[final.position :] and final.position > 0
+    breaks_off = text[-1].isalnum() and final.position > 0 and _GOES_ON.search(text, final.position)
     if breaks_off:
         return replace(final, named=Named(frozenset()))
     if _CONCLUDES.search(_sentence_before(text, final.position)):
@@ -262,11 +278,16 @@ def _closing(text: str, options: Options) -> Iterator[_Statement]:
 
 
 def _concluded(text: str, options: Options) -> Iterator[_Statement]:
-    """A last sentence such as "So the capital is Paris." or "The cause is (B) a leak."."""
+    """A last sentence such as "So the capital is Paris.", "Hence (B)." or "The cause is (B) a leak."."""
     sentence = _SENTENCE_END.split(text[-_AFTER:])[-1]
     position = len(text)
     if _SUPPOSES.search(sentence):
         return
+    for lead in _SUMS_UP.finditer(sentence):
+        if sentence[lead.end() :].endswith((".", ")")) and (
+            letter := options.quoted_by(sentence[lead.end() :])
+        ):
+            yield _Statement(position, _Force.IN_PASSING, Named(frozenset(letter)))
     concludes = sentence == text or _CONCLUDES.search(sentence)
     for verb in re.finditer(r"\b(?:is|are|ist|sind):? (?:option )?", sentence):
         subject, rest = sentence[: verb.start()], sentence[verb.end() :]
