@@ -36,9 +36,14 @@ class BoxedMath(Task[str]):
         box = tidy(box)
         if not box:
             return Verdict(Outcome.NO_ANSWER, reason="the last box is empty")
-        if any(same_math(item.key, reading) for reading in self._readings(box)):
-            return Verdict(Outcome.CORRECT, box[:SHOWN_CHARACTERS], "the last box equals the right answer")
-        return Verdict(Outcome.WRONG, box[:SHOWN_CHARACTERS], "the last box differs from the right answer")
+        shown, is_read = box[:SHOWN_CHARACTERS], False
+        for reading in self._readings(box):
+            if same := same_math(item.key, reading):
+                return Verdict(Outcome.CORRECT, shown, "the last box equals the right answer")
+            is_read |= same is not None
+        if not is_read:
+            return Verdict(Outcome.NO_ANSWER, shown, "the last box cannot be read as one answer")
+        return Verdict(Outcome.WRONG, shown, "the last box differs from the right answer")
 
     def _readings(self, box: str) -> list[str]:
         """German writes 0,5 for a half and 1.000 for a thousand."""

@@ -2,7 +2,11 @@
 
 import re
 
-_BOX = re.compile(r"\\(?:boxed|fbox)\s*+\{(?!\s*+\})")
+_STAND_IN = (
+    r"[<\[]?(?i:(?:your |my |the )?(?:final )?answer(?: here)?|antwort|(?:end)?ergebnis)[>\]]?"
+    r"|\.\.\.|…|\\[lc]?dots"
+)
+_BOX = re.compile(rf"\\(?:boxed|fbox)\s*+\{{(?!\s*+(?:{_STAND_IN}|\\text\{{(?:{_STAND_IN})\}})?\s*+\}})")
 _BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
 _DELIMITERS = (("$$", "$$"), ("$", "$"), (r"\(", r"\)"), (r"\[", r"\]"))
 _SIGNS = str.maketrans(
@@ -22,7 +26,7 @@ _BETWEEN_NUMBERS = re.compile(rf"(?<=\d)(?:{_SPACE}|\\q?quad)++(?=\d)(?!\d{{3}}(
 def last_box(text: str) -> str | None:
     """The content of the last box; None if there is none, or if it is never closed.
 
-    An empty box does not count: it repeats the prompt.
+    A box that is empty, or holds a stand-in such as "answer", does not count: it repeats the prompt.
     """
     text = text.replace("<|begin_of_box|>", r"\boxed{").replace("<|end_of_box|>", "}")
     start = max((box.end() for box in _BOX.finditer(text)), default=None)

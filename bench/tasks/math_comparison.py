@@ -57,13 +57,14 @@ _BUILDS_A_MATRIX = re.compile(r"\\operatorname\W*(?:eye|ones|zeros)")
 _QUALIFIED = re.compile(r"\\text\{[^{}]*\b(?:if|not|or|otherwise|falls|wenn|nicht|oder|sonst)\b")
 
 
-def same_math(gold: str, answer: str) -> bool:
+def same_math(gold: str, answer: str) -> bool | None:
+    """None if the gold can be read as math and the answer cannot."""
     if bare(gold) == bare(answer):
         return True
     if re.fullmatch(r"-?[1-9][0-9]*", gold) and re.fullmatch(r"-?[1-9][0-9]*", answer):
         return False
     if _is_too_much_to_parse(answer):
-        return False
+        return None
     try:
         return _same_when_parsed(gold, answer)
     except (ImportError, MemoryError):
@@ -79,7 +80,7 @@ def _is_too_much_to_parse(latex: str) -> bool:
     return max(depths, default=0) > MAX_NESTING
 
 
-def _same_when_parsed(gold: str, answer: str) -> bool:
+def _same_when_parsed(gold: str, answer: str) -> bool | None:
     from math_verify import verify
 
     # The parser drops a last "m" or "t" as a unit. In the gold 2m it is a variable.
@@ -89,8 +90,10 @@ def _same_when_parsed(gold: str, answer: str) -> bool:
     given = _parsed(answer, units=units and not _QUALIFIED.search(answer))
     if given is None and (result := _RESULT_AT_END.search(answer)):
         given = _parsed(result[1] or result[2], units=units)
-    if expected is None or given is None:
+    if expected is None:
         return False
+    if given is None:
+        return None
     given = given if _is_equation(expected) else _result(given)
     if not (_is_inert(expected) and _is_inert(given)):
         return False

@@ -18,6 +18,8 @@ from bench.tasks.math_comparison import same_math
         (r"\boxed{\left\{ x \right.}", r"\left\{ x \right."),
         (r"\boxed{\boxed{3}}", "3"),
         (r"\boxed{3}. It stands within \boxed{}, as asked.", "3"),
+        (r"\boxed{3}. I was to write \boxed{answer}, or \boxed{\text{Final Answer}}, or \boxed{...}.", "3"),
+        (r"\boxed{3}. No: \boxed{\text{answer is 4}}", r"\text{answer is 4}"),
         ("<|begin_of_box|>3<|end_of_box|>", "3"),
         ("The answer is 3.", None),
         (r"\boxed{}", None),
@@ -137,8 +139,22 @@ def test_different_answers(gold, answer):
     ["9^{9^{9^9}}", "9^{9^{9^{9^{9^9}}}}", "(10^{9})!", "2^{2^{40}}", "x = 99999999!", "1+" * 10**6 + "1"],
     ids=lambda answer: answer[:20],
 )
-def test_what_would_take_hours_to_work_out_is_wrong(answer):
+def test_what_would_take_hours_to_work_out_is_not_accepted(answer):
     assert not same_math(r"\sqrt{2}", answer)
+
+
+@pytest.mark.parametrize(
+    ("box", "outcome"),
+    [
+        ("4", "wrong"),
+        (r"\sqrt{5}", "wrong"),
+        (r"2x = 8 \;\Rightarrow\; x = 4 \;\Rightarrow", "no_answer"),
+        ("(" * 30 + "3" + ")" * 30, "no_answer"),
+    ],
+)
+def test_a_box_that_cannot_be_read_is_not_called_wrong(own, box, outcome):
+    task, (item,) = own("math", "question,answer\nWhat is 1 + 2?,3\n")
+    assert task.grade(item, rf"\boxed{{{box}}}").outcome == outcome
 
 
 def test_no_text_from_a_box_is_compiled_as_python():

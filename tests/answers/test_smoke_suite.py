@@ -53,8 +53,8 @@ def test_hostile_math_gets_a_verdict(bench, tmp_path):
         "product": "no_answer",
         "root": "no_answer",
         "apples": "no_answer",
-        "equation": "wrong",
-        "fraction": "wrong",
+        "equation": "no_answer",
+        "fraction": "no_answer",
         "power": "correct",
     }
 

@@ -62,7 +62,7 @@ def math(data):
     box = tidy(spelled(bytes(byte | 128 for byte in data[:12]), LATEX.split(";")))
     signal.setitimer(signal.ITIMER_PROF, 3)
     try:
-        assert same_math(GOLDS[len(data) % len(GOLDS)], box) in (True, False)
+        assert same_math(GOLDS[len(data) % len(GOLDS)], box) in (True, False, None)
     except OutOfTime:
         print(f"out of time: {box!r}", file=sys.stderr)
     finally:
