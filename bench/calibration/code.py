@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from bench.calibration.code_causes import Judges, explain
 from bench.calibration.official import Official, Ruling, trial
-from bench.calibration.ours import Ours
+from bench.calibration.ours import NO_CODE, Ours
 from bench.calibration.records import CodeComparison, Cost, Disagreement, Table
 from bench.calibration.solutions import Solution
 from bench.errors import BenchError
@@ -51,6 +51,8 @@ def compare_code(
             if not both.ours.passed and judges.ours.judge(both.solution, ordinary=True).passed:
                 programs.append(both.solution.id)
 
+    # Our judge needs no sandbox to find that there is no code, which would flatter its times.
+    timed = [each for each in decided if each.ours.reason != NO_CODE]
     known = {each.solution.id for each in decided}
     recorded = {s.id: (ours.passed, s.recorded) for s, ours, _ in decided if s.recorded is not None}
     return CodeComparison(
@@ -58,8 +60,8 @@ def compare_code(
         table=Table.count((each.ours.passed, each.official.passed) for each in decided),
         disagreements=disagreements,
         undecided=[solution.id for solution in solutions if solution.id not in known],
-        ours=_cost([each.ours for each in decided]),
-        official=_cost([each.official for each in decided]),
+        ours=_cost([each.ours for each in timed]) if timed else None,
+        official=_cost([each.official for each in timed]) if timed else None,
         pass_as_programs=programs,
         recorded=Table.count(recorded.values()) if recorded else None,
         unlike_recorded=[key for key, (ours, theirs) in recorded.items() if ours != theirs],

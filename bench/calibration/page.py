@@ -60,6 +60,8 @@ def table_cells(part: Comparison) -> list[str]:
 
 def cost_cells(part: CodeComparison) -> list[str]:
     ours, official = part.ours, part.official
+    if not (ours and official):
+        return [""] * len(COST_HEADER)
     return [
         *(f"{cost.median_s * 1000:,.1f} ms" for cost in (ours, official)),
         f"{official.median_s / ours.median_s:.1f}×",

@@ -95,8 +95,9 @@ class Comparison(Record):
 
 
 class CodeComparison(Comparison):
-    ours: Cost
-    official: Cost
+    ours: Cost | None
+    official: Cost | None
+    """Both are taken on the solutions that hold code, and empty if none does."""
     pass_as_programs: list[str]
     """Solutions that our judge fails, and that pass as ordinary programs."""
     recorded: Table | None

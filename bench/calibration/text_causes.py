@@ -26,6 +26,7 @@ from bench.tasks.thinking import split_thinking
 _STATEMENT = re.compile(
     r"(?i:answer|antwort|boxed)(?:\W|\b(?:is|ist|would|be|option|text)\b){0,20}\b([A-J])\b"
 )
+_MENTION = re.compile(r"(?:\(|\*\*|[Oo]ption )([A-J])\b")
 _OR = re.compile(r"\\text\{\s*or\s*\}")
 _EQUALS = re.compile(r"=(?![^{}]{0,40}\})")  # Not the one under a sum.
 _PATIENCE_SECONDS = 120
@@ -60,7 +61,9 @@ def _instructions(
 
 def _choice(gold: str, row: Reference, verdict: Verdict) -> Cause | None:
     thinking, answer = split_thinking(row.reply or "")
-    stated, theirs = _STATEMENT.findall(answer), row.reference_answer
+    # Where no choice is stated, the last line's last letter speaks for or against our verdict.
+    stated = _STATEMENT.findall(answer) or _MENTION.findall(answer.rstrip().rpartition("\n")[2])[-1:]
+    theirs = row.reference_answer
     if stated and (stated[-1] == gold) != (verdict.outcome is Outcome.CORRECT):
         return None
     if not theirs:

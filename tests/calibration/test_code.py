@@ -91,6 +91,12 @@ def test_a_run_and_a_file_of_real_solutions(bench, calibrate, lines, shared, mir
     assert "differs from its pin" in report["caveats"][0]
 
 
+def test_replies_without_code_are_compared_but_not_timed(calibrate, lines, mirror):
+    file = lines("prose.jsonl", [{"id": "1873_A", "reply": "I cannot solve this."}])
+    (found,) = calibrate("--no-cases", "--no-floats", "--solutions", file)["code"]
+    assert (found["table"]["both_fail"], found["ours"], found["official"]) == (1, None, None)
+
+
 def test_a_checkout_that_decides_otherwise_gives_status_1(calibrate, lines, mirror, tmp_path):
     program = "for _ in range(int(input())):\n    print('NO ' if input() in ('bca', 'cab') else 'YES ')"
     file = lines("spaces.jsonl", [{"id": "1873_A", "reply": solutions.fenced(program)}])

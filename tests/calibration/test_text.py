@@ -31,6 +31,8 @@ def cause(name, key, reply, verdict, **reference):
         # Faults of our reader.
         ("The answer is (A).", WRONG, "A", None),
         ("The answer is (B).", RIGHT, None, None),
+        ("All that remains is option A.", WRONG, "A", None),
+        ("All that remains is option B.", RIGHT, None, None),
         ("The answer is (A). No, the answer is (B).", RIGHT, "B", None),
     ],
 )
