@@ -267,7 +267,18 @@ async def _read_lm_studio(connections: Connections, entry: Json) -> ServerInfo:
     )
 
 
+async def _read_litellm(connections: Connections, entry: Json) -> ServerInfo:
+    """All that it tells of the weights is the name that it asks each backend for."""
+    routes = as_objects((await _detail(connections, "/model/info")).json.get("data"))
+    backends = (
+        as_object(route.get("litellm_params")) for route in routes if route.get("model_name") == entry["id"]
+    )
+    names = {_file_name(as_text(backend.get("model")) or "") for backend in backends} - {"", "*"}
+    return ServerInfo(model_file=" + ".join(sorted(names)) or None)
+
+
 _READERS = {
+    LITELLM: _read_litellm,
     LLAMA_CPP: _read_llama_cpp,
     LM_STUDIO: _read_lm_studio,
     OLLAMA: _read_ollama,

@@ -8,7 +8,7 @@ class ServerInfo(BaseModel, frozen=True):
     """Such as `llama.cpp`, `Ollama`, `vLLM` or `LiteLLM`."""
     version: str | None = None
     model_file: str | None = None
-    """The file's name, without its folder."""
+    """The file's name, without its folder. Behind LiteLLM, the backend's name for the model."""
     quantisation: str | None = None
     weights: str | None = None
     """Differs when the weights do, and not when the same weights are served again or elsewhere."""

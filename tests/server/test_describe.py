@@ -3,6 +3,7 @@ import pytest
 from bench.errors import InputError
 from bench.server.errors import UnauthorisedError, UnavailableError
 from bench.server.info import ServerInfo
+from bench.server.software import LITELLM_ALIVE
 from tests.server.fake import CHAT, CLOSE, Answer, describe, error
 
 
@@ -86,6 +87,22 @@ def test_ollama_that_cannot_load_the_model(server):
     server.routes["/api/generate"] = Answer({"error": "model requires more system memory"}, 500)
     with pytest.raises(UnavailableError, match=r"more system memory.*OLLAMA_CONTEXT_LENGTH"):
         describe(server.url)
+
+
+@pytest.mark.parametrize(
+    ("backends", "expected"),
+    [
+        (["openai//models/a.gguf"], "a.gguf"),
+        (["ollama_chat/qwen3:8b", "hosted_vllm/Qwen/Qwen3-8B", "openai/qwen3:8b"], "Qwen3-8B + qwen3:8b"),
+        ([None], None),
+    ],
+)
+def test_litellm_tells_what_it_asks_its_backends_for(server, backends, expected):
+    routes = [{"model_name": "m", "litellm_params": {"model": backend}} for backend in backends]
+    other = {"model_name": "other", "litellm_params": {"model": "openai/other"}}
+    server.routes["/health/liveliness"] = Answer(LITELLM_ALIVE)
+    server.routes["/model/info"] = Answer({"data": [*routes, other]})
+    assert describe(server.url) == ServerInfo(software="LiteLLM", model_file=expected, proxy=True)
 
 
 def test_reverse_proxy_is_noticed(server):
