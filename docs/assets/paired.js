@@ -6,6 +6,7 @@ window.benchCompare = (() => {
   const ALPHA = 0.05;
   const DETECTABLE = 2.801585;
   const FEWEST_FLIPS = 6;
+  const FEW_CLUSTERS = 50;
   const NO_ERROR = 1e-7;
 
   const sum = (values) => values.reduce((total, value) => total + value, 0);
@@ -59,13 +60,18 @@ window.benchCompare = (() => {
     const everyPair = parts.flatMap((part) => part.pairs);
     const counts = parts.map(({ pairs }) => new Set(pairs.map((pair) => pair.cluster)).size);
 
-    const terms = new Map();
-    parts.forEach(({ pairs, weight }, index) => {
-      const scale = ((weight / total) * Math.sqrt(counts[index] / (counts[index] - 1))) / pairs.length;
-      const centre = mean(pairs, ({ a, b }) => a - b);
-      for (const { a, b, cluster } of pairs) terms.set(cluster, (terms.get(cluster) ?? 0) + scale * (a - b - centre));
-    });
-    const error = Math.min(...counts) < 2 ? null : Math.sqrt(sum([...terms.values()].map((term) => term * term)));
+    function stderr(aroundZero) {
+      if (Math.min(...counts) < 2) return null;
+      const terms = new Map();
+      parts.forEach(({ pairs, weight }, index) => {
+        const scale = ((weight / total) * (aroundZero ? 1 : Math.sqrt(counts[index] / (counts[index] - 1)))) / pairs.length;
+        const centre = aroundZero ? 0 : mean(pairs, ({ a, b }) => a - b);
+        for (const { a, b, cluster } of pairs) terms.set(cluster, (terms.get(cluster) ?? 0) + scale * (a - b - centre));
+      });
+      return Math.sqrt(sum([...terms.values()].map((term) => term * term)));
+    }
+    const error = stderr(false);
+    const testError = Math.min(...counts) < FEW_CLUSTERS ? stderr(true) : error;
     const gap = weighted(({ a, b }) => a - b);
     const onlyA = everyPair.filter(({ a, b }) => a > b).length;
     const onlyB = everyPair.filter(({ a, b }) => a < b).length;
@@ -74,8 +80,8 @@ window.benchCompare = (() => {
     let p;
     if (exact) p = mcnemar(onlyA, onlyB);
     else if (error === null || Math.abs(gap) < NO_ERROR) p = 1;
-    else if (error <= NO_ERROR) p = mcnemar(Math.min(Math.max(onlyA, onlyB), ...counts), Math.min(onlyA, onlyB));
-    else p = Math.max(erfc(Math.abs(gap) / error / Math.SQRT2), mcnemar(onlyA + onlyB, 0));
+    else if (testError <= NO_ERROR) p = mcnemar(Math.min(Math.max(onlyA, onlyB), ...counts), Math.min(onlyA, onlyB));
+    else p = Math.max(erfc(Math.abs(gap) / testError / Math.SQRT2), mcnemar(onlyA + onlyB, 0));
     const alone = parts.length > 1 ? parts.map((part) => ({ ...difference([part]), share: part.weight / total })) : [];
     const unseen = (count, centre) => (1 - (ALPHA / 2) ** (1 / count)) * (1 + Math.abs(centre));
     const steady = alone.map((part, index) => (part.stderr > 100 * NO_ERROR ? 0 : part.share * unseen(counts[index], part.difference / 100)));
