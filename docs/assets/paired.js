@@ -53,26 +53,32 @@ window.benchCompare = (() => {
   }
 
   // Each part is a task's pairs with its weight.
+  const totalWeight = (parts) => sum(parts.map((part) => part.weight));
+  const clusterCount = ({ pairs }) => new Set(pairs.map((pair) => pair.cluster)).size;
+  const mean = (pairs, value) => sum(pairs.map(value)) / pairs.length;
+  const lead = ({ a, b }) => a - b;
+  const unseen = (count, centre) => (1 - (ALPHA / 2) ** (1 / count)) * (1 + Math.abs(centre));
+
+  function stderr(parts, { aroundZero = false } = {}) {
+    const [total, counts] = [totalWeight(parts), parts.map(clusterCount)];
+    if (Math.min(...counts) < 2) return null;
+    const terms = new Map();
+    parts.forEach(({ pairs, weight }, index) => {
+      const scale = ((weight / total) * (aroundZero ? 1 : Math.sqrt(counts[index] / (counts[index] - 1)))) / pairs.length;
+      const centre = aroundZero ? 0 : mean(pairs, lead);
+      for (const { a, b, cluster } of pairs) terms.set(cluster, (terms.get(cluster) ?? 0) + scale * (a - b - centre));
+    });
+    return Math.sqrt(sum([...terms.values()].map((term) => term * term)));
+  }
+
   function difference(parts) {
-    const total = sum(parts.map((part) => part.weight));
-    const mean = (pairs, value) => sum(pairs.map(value)) / pairs.length;
+    const [total, counts] = [totalWeight(parts), parts.map(clusterCount)];
     const weighted = (value) => sum(parts.map(({ pairs, weight }) => weight * mean(pairs, value))) / total;
     const everyPair = parts.flatMap((part) => part.pairs);
-    const counts = parts.map(({ pairs }) => new Set(pairs.map((pair) => pair.cluster)).size);
 
-    function stderr(aroundZero) {
-      if (Math.min(...counts) < 2) return null;
-      const terms = new Map();
-      parts.forEach(({ pairs, weight }, index) => {
-        const scale = ((weight / total) * (aroundZero ? 1 : Math.sqrt(counts[index] / (counts[index] - 1)))) / pairs.length;
-        const centre = aroundZero ? 0 : mean(pairs, ({ a, b }) => a - b);
-        for (const { a, b, cluster } of pairs) terms.set(cluster, (terms.get(cluster) ?? 0) + scale * (a - b - centre));
-      });
-      return Math.sqrt(sum([...terms.values()].map((term) => term * term)));
-    }
-    const error = stderr(false);
-    const testError = Math.min(...counts) < FEW_CLUSTERS ? stderr(true) : error;
-    const gap = weighted(({ a, b }) => a - b);
+    const error = stderr(parts);
+    const testError = Math.min(...counts) < FEW_CLUSTERS ? stderr(parts, { aroundZero: true }) : error;
+    const gap = weighted(lead);
     const onlyA = everyPair.filter(({ a, b }) => a > b).length;
     const onlyB = everyPair.filter(({ a, b }) => a < b).length;
 
@@ -82,10 +88,9 @@ window.benchCompare = (() => {
     else if (error === null || Math.abs(gap) < NO_ERROR) p = 1;
     else if (testError <= NO_ERROR) p = mcnemar(Math.min(Math.max(onlyA, onlyB), ...counts), Math.min(onlyA, onlyB));
     else p = Math.max(erfc(Math.abs(gap) / testError / Math.SQRT2), mcnemar(onlyA + onlyB, 0));
-    const alone = parts.length > 1 ? parts.map((part) => ({ ...difference([part]), share: part.weight / total })) : [];
-    const unseen = (count, centre) => (1 - (ALPHA / 2) ** (1 / count)) * (1 + Math.abs(centre));
-    const steady = alone.map((part, index) => (part.stderr > 100 * NO_ERROR ? 0 : part.share * unseen(counts[index], part.difference / 100)));
-    const margin = error > NO_ERROR ? Math.max(Z95 * error, Math.hypot(...steady)) : unseen(sum(counts), gap);
+    const steady = parts.filter((part) => stderr([part]) <= NO_ERROR);
+    const doubts = steady.map((part) => (part.weight / total) * unseen(clusterCount(part), mean(part.pairs, lead)));
+    const margin = error > NO_ERROR ? Math.max(Z95 * error, Math.hypot(...doubts)) : unseen(sum(counts), gap);
 
     return {
       difference: 100 * gap,
