@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from bench.errors import BenchError, InputError
-from bench.options import Profile
-from bench.runs import tables
-from bench.runs.comparison import Comparison, compare_stored
-from bench.runs.records import Scores
-from bench.runs.store import find_run
+from bench.analysis.comparison import Comparison, compare_stored
+from bench.core.enums import Profile
+from bench.core.errors import BenchError, InputError
+from bench.runner import tables
+from bench.store.records import Scores
+from bench.store.run import find_run
 
 __all__ = ["BenchError", "Comparison", "compare", "differences", "load_scores", "load_verdicts"]
 

@@ -10,8 +10,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.errors import InputError
-from bench.files import cache_dir
+from bench.core.errors import InputError
+from bench.core.files import cache_dir
 from bench.sandbox.base_image import PROXY_VARIABLES, ca_bundle
 from scripts import ROOT
 

@@ -13,7 +13,7 @@ import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
-from bench.errors import InputError
+from bench.core.errors import InputError
 from scripts import ROOT
 
 LOCKS = ("runtime", "demo", "dev")

@@ -8,7 +8,7 @@ import os
 import subprocess
 import sys
 
-from bench.errors import InputError
+from bench.core.errors import InputError
 from bench.sandbox.base_image import PROXY_VARIABLES, build_context, ca_bundle, image_exists, image_id
 from scripts import ROOT
 

@@ -14,7 +14,7 @@ import shlex
 import sys
 from typing import NoReturn
 
-from bench.errors import BenchError, InputError
+from bench.core.errors import BenchError, InputError
 from bench.sandbox.base_image import ensure_base_image
 from scripts.container import container_command, find_engine
 from scripts.environment import ensure_environment

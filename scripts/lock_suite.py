@@ -3,10 +3,10 @@
 import sys
 from collections.abc import Iterable
 
-from bench.files import digest, shipped
-from bench.options import Profile
-from bench.runs.catalog import LoadedTask, load_tasks, suite_fingerprint
-from bench.suite.loading import load_suite
+from bench.core.enums import Profile
+from bench.core.files import digest, shipped
+from bench.suite.loader import load_suite
+from bench.tasks.prepared import LoadedTask, load_tasks, suite_fingerprint
 
 
 def sample_digests(tasks: Iterable[LoadedTask]) -> dict[str, str]:

@@ -10,7 +10,7 @@ from bench.calibration.official import Official, Ruling, trial
 from bench.calibration.ours import NO_CODE, Ours
 from bench.calibration.records import CodeComparison, Cost, Disagreement, Table
 from bench.calibration.solutions import Solution
-from bench.errors import BenchError
+from bench.core.errors import BenchError
 from bench.sandbox.channel import SandboxError
 
 OnProgress = Callable[[str, int, int], None]

@@ -8,7 +8,7 @@ from bench.calibration.records import Cause
 from bench.calibration.solutions import Posed, Solution, fenced
 from bench.sandbox import judge
 from bench.sandbox.judge import CodeTest, Limits
-from bench.tasks.livecodebench_gen import extract_code
+from bench.tasks.livecodebench_gen.task import extract_code
 
 _REPEATS = 5
 _MORE_TIME = 3

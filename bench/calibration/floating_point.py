@@ -4,9 +4,9 @@ import json
 import re
 
 from bench.calibration.records import FloatingPoint, Reach
-from bench.options import Profile
-from bench.runs.catalog import LoadedTask
-from bench.tasks.livecodebench_gen import LiveCodeBench
+from bench.core.enums import Profile
+from bench.tasks.livecodebench_gen.task import LiveCodeBench
+from bench.tasks.prepared import LoadedTask
 
 _ALLOWS_AN_ERROR = re.compile(r"(absolute|relative) error|within 10 ?\^ ?\{?-\d+\}? of the", re.IGNORECASE)
 _FLOAT_FROM_FLOATS = re.compile(r"\bfloat\b.*->.*\bfloat\b")

@@ -8,8 +8,8 @@ from typing import Any, Self
 
 from bench.calibration.records import Evaluator
 from bench.calibration.solutions import Posed, Solution, fenced
-from bench.errors import InputError
-from bench.files import digest, shipped
+from bench.core.errors import InputError
+from bench.core.files import digest, shipped
 from bench.sandbox.channel import Channel, SandboxError
 from bench.sandbox.containers import start_container
 from bench.sandbox.images import ensure_image

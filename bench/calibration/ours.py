@@ -7,7 +7,7 @@ from dataclasses import replace
 from bench.calibration.official import Ruling
 from bench.calibration.solutions import Solution
 from bench.sandbox.judge import Judge, Limits
-from bench.tasks.livecodebench_gen import extract_code
+from bench.tasks.livecodebench_gen.task import extract_code
 
 NO_CODE = "no code"
 

@@ -8,10 +8,10 @@ from typing import Literal, Self
 
 from pydantic import AwareDatetime, BaseModel, Field
 
-from bench.files import shipped
-from bench.options import Profile
-from bench.runs.records import Environment, Record
-from bench.runs.store import read_record
+from bench.core.enums import Profile
+from bench.core.files import shipped
+from bench.store.records import Environment, Record
+from bench.store.run import read_record
 
 REPORT_FILE = "calibration.json"
 

@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
+from bench.core.errors import InputError, first_problem
 from bench.datasets.tables import read_json_lines
-from bench.errors import InputError, first_problem
-from bench.runs.catalog import LoadedTask
 from bench.tasks.base import Item
+from bench.tasks.prepared import LoadedTask
 
 SHAPE = 'Each line needs the form {"id": "…", "reply": "…"}: see docs/calibrating.md.'
 

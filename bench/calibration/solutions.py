@@ -10,15 +10,15 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from bench.calibration.references import read_references
-from bench.chat import Finish
-from bench.errors import InputError
-from bench.files import digest, shipped
-from bench.runs.catalog import LoadedTask
-from bench.runs.store import RunFolder
+from bench.core.chat import Finish
+from bench.core.errors import InputError
+from bench.core.files import digest, shipped
+from bench.graders.thinking import split_thinking
 from bench.sandbox.judge import CodeTest, Limits
+from bench.store.run import Run
 from bench.tasks.base import Item
-from bench.tasks.livecodebench_gen import LiveCodeBench, Place
-from bench.tasks.thinking import split_thinking
+from bench.tasks.livecodebench_gen.task import LiveCodeBench, Place
+from bench.tasks.prepared import LoadedTask
 
 SECONDS = int(Limits().seconds)
 _LARGE_COUNT = 600_000
@@ -115,7 +115,7 @@ def of_file(path: Path, loaded: LoadedTask) -> list[Solution]:
     ]
 
 
-def of_run(folder: RunFolder, loaded: LoadedTask) -> list[Solution]:
+def of_run(folder: Run, loaded: LoadedTask) -> list[Solution]:
     if solutions := list(_stored(folder, loaded, {item.id: item for item in loaded.items})):
         return solutions
     raise InputError(
@@ -124,7 +124,7 @@ def of_run(folder: RunFolder, loaded: LoadedTask) -> list[Solution]:
     )
 
 
-def _stored(folder: RunFolder, loaded: LoadedTask, items: Mapping[str, Item[Place]]) -> Iterator[Solution]:
+def _stored(folder: Run, loaded: LoadedTask, items: Mapping[str, Item[Place]]) -> Iterator[Solution]:
     for reply in folder.read_replies(loaded.spec.name).values():
         item = items.get(reply.id)
         if item and reply.prompt == digest(item.messages):

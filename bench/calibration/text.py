@@ -10,12 +10,12 @@ from bench.calibration.code import OnProgress
 from bench.calibration.records import Disagreement, Table, TextComparison
 from bench.calibration.references import Reference, read_references
 from bench.calibration.text_causes import explain
-from bench.chat import Reply
-from bench.errors import InputError
-from bench.options import Outcome
-from bench.runs.catalog import LoadedTask
-from bench.runs.grading import Graders
+from bench.core.chat import Reply
+from bench.core.enums import Outcome
+from bench.core.errors import InputError
+from bench.runner.workers import Graders
 from bench.tasks.base import Item, Task
+from bench.tasks.prepared import LoadedTask
 
 
 @dataclass(frozen=True)

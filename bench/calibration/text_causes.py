@@ -12,15 +12,15 @@ from typing import Any
 
 from bench.calibration.records import Cause
 from bench.calibration.references import Reference
-from bench.options import Outcome
+from bench.core.enums import Outcome
+from bench.graders.instructions.checker import Instruction, follows
+from bench.graders.instructions.text import Text
+from bench.graders.math.latex import last_box, tidy
+from bench.graders.thinking import split_thinking
 from bench.tasks.base import Item, Task, Verdict
-from bench.tasks.boxed_math import BoxedMath
-from bench.tasks.instructions.checker import Instruction, follows
-from bench.tasks.instructions.task import InstructionTask
-from bench.tasks.instructions.text import Text
-from bench.tasks.latex import last_box, tidy
-from bench.tasks.multiple_choice import MultipleChoice
-from bench.tasks.thinking import split_thinking
+from bench.tasks.kinds.choice import MultipleChoice
+from bench.tasks.kinds.instructions import InstructionTask
+from bench.tasks.kinds.math import BoxedMath
 
 # Deliberately not our reader: a capital that follows a word for "answer" closely.
 _STATEMENT = re.compile(

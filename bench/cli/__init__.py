@@ -16,7 +16,7 @@ import typer
 
 from bench import __version__
 from bench.cli.output import NoticeHandler, print_error
-from bench.errors import BenchError, InputError
+from bench.core.errors import BenchError, InputError
 
 _COMMANDS = (
     *("run", "speed", "import_", "score"),

@@ -6,7 +6,7 @@ import typer
 from bench.cli import options
 from bench.cli.output import notice, print_json, print_table, say, warn
 from bench.cli.progress import Meter
-from bench.errors import BenchError, InputError, some
+from bench.core.errors import BenchError, InputError, some
 
 if TYPE_CHECKING:
     from bench.calibration.records import Report
@@ -53,9 +53,9 @@ def command(
 
     Example: bench calibrate --name qwen3-8b
     """
-    from bench.calibration.calibrating import Plan, calibrate, save_report
-    from bench.runs.store import find_run
-    from bench.suite.loading import load_suite
+    from bench.calibration.run import Plan, calibrate, save_report
+    from bench.store.run import find_run
+    from bench.suite.loader import load_suite
 
     plan = Plan(
         suite=load_suite(suite),

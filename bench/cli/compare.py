@@ -8,7 +8,7 @@ from bench.cli.output import print_json, print_table, say
 from bench.cli.scores_view import EMPTY
 
 if TYPE_CHECKING:
-    from bench.runs.comparison import Comparison, Difference
+    from bench.analysis.comparison import Comparison, Difference
 
 
 def command(
@@ -26,8 +26,8 @@ def command(
 
     Example: bench compare qwen3-8b-q8 qwen3-8b-q4
     """
-    from bench.runs.comparison import compare_stored
-    from bench.runs.store import find_run
+    from bench.analysis.comparison import compare_stored
+    from bench.store.run import find_run
 
     comparison, flips = compare_stored(find_run(results, a, suite), find_run(results, b, suite), profile)
     rows = [flip.model_dump(mode="json") for flip in flips]

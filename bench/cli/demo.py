@@ -37,10 +37,10 @@ def command(
 
     Example: bench demo
     """
-    from bench.demo.llama import find_server, serving
     from bench.demo.model import ensure_model
-    from bench.runs.store import RunFolder, run_name
-    from bench.speed.records import read_speed
+    from bench.launch.llama_cpp import find_server, serving
+    from bench.store.run import Run, run_name
+    from bench.store.speed_records import read_speed
 
     folder.mkdir(parents=True, exist_ok=True)
     server = find_server()
@@ -48,7 +48,7 @@ def command(
         model = gguf or ensure_model(meter.on_download)
 
     # An interrupted demo resumes. A finished one starts again, since llama.cpp or the suite may be newer.
-    earlier = RunFolder(folder / "results", _SUITE, run_name(model.stem, None))
+    earlier = Run(folder / "results", _SUITE, run_name(model.stem, None))
     if read_speed(earlier.path):
         shutil.rmtree(earlier.path)
 

@@ -4,7 +4,7 @@ import typer
 
 from bench.cli import options
 from bench.cli.output import print_json, say
-from bench.options import Profile
+from bench.core.enums import Profile
 
 _STYLES = {"warning": "yellow", "failed": "red", "skipped": "dim"}
 
@@ -30,11 +30,11 @@ def command(
 
     Example: bench doctor --model qwen3-8b --base-url localhost:8080
     """
-    from bench.chat import Settings
+    from bench.core.chat import Settings
     from bench.doctor.examination import Examination, examine
     from bench.doctor.findings import Status
     from bench.server.address import parse_address
-    from bench.suite.loading import choose_tasks, load_suite
+    from bench.suite.loader import choose_tasks, load_suite
 
     if base_url is not None:
         parse_address(base_url)  # A URL that cannot be read is bad usage, not a finding.

@@ -6,8 +6,8 @@ import typer
 
 from bench.cli import options
 from bench.cli.output import plain
-from bench.errors import InputError
-from bench.options import Profile
+from bench.core.enums import Profile
+from bench.core.errors import InputError
 
 
 def command(
@@ -28,8 +28,8 @@ def command(
 
     Example: bench export qwen3-8b --verdicts --output verdicts.csv
     """
-    from bench.runs import tables
-    from bench.spreadsheet import to_csv
+    from bench.core.spreadsheet import to_csv
+    from bench.runner import tables
 
     runs = tables.stored_scores(results, names, suite, profile)
     if not runs:

@@ -12,8 +12,8 @@ def command(
 
     Example: bench fetch --task mmlu_pro
     """
-    from bench.runs.catalog import load_tasks
-    from bench.suite.loading import choose_tasks, load_suite
+    from bench.suite.loader import choose_tasks, load_suite
+    from bench.tasks.prepared import load_tasks
 
     chosen = load_suite(suite)
     with Meter() as meter:

@@ -6,8 +6,8 @@ import typer
 from bench.cli import options
 from bench.cli.progress import Meter
 from bench.cli.scores_view import report
-from bench.errors import InputError
-from bench.options import Profile
+from bench.core.enums import Profile
+from bench.core.errors import InputError
 
 
 def command(
@@ -35,10 +35,10 @@ def command(
 
     Example: bench import replies.jsonl --task ifeval --name qwen3-8b-cloud
     """
-    from bench.runs.importing import import_replies
-    from bench.runs.plan import Labels
-    from bench.runs.store import RunFolder, run_name
-    from bench.suite.loading import choose_tasks, load_suite
+    from bench.runner.importers.jsonl import import_replies
+    from bench.runner.plan import Labels
+    from bench.store.run import Run, run_name
+    from bench.suite.loader import choose_tasks, load_suite
 
     chosen = load_suite(suite)
     spec, *others = choose_tasks(chosen, [task])
@@ -47,7 +47,7 @@ def command(
     with Meter() as meter:
         scores, info = import_replies(
             files,
-            RunFolder(results, chosen.version, run_name(name, name)),
+            Run(results, chosen.version, run_name(name, name)),
             chosen,
             spec,
             model=model,

@@ -5,7 +5,7 @@ import typer
 from bench.cli import options
 from bench.cli.output import notice, print_json
 from bench.cli.progress import Meter
-from bench.options import Profile
+from bench.core.enums import Profile
 
 
 def command(
@@ -21,8 +21,8 @@ def command(
 
     Example: bench items --task ifeval > items.jsonl
     """
-    from bench.runs.catalog import load_tasks
-    from bench.suite.loading import choose_tasks, load_suite
+    from bench.suite.loader import choose_tasks, load_suite
+    from bench.tasks.prepared import load_tasks
 
     chosen = load_suite(suite)
     with Meter() as meter:

@@ -5,10 +5,10 @@ import typer
 from bench.cli import options
 from bench.cli.output import notice, print_error, print_json, print_table
 from bench.cli.scores_view import EMPTY, with_error
-from bench.errors import InputError
+from bench.core.errors import InputError
 
 if TYPE_CHECKING:
-    from bench.runs.records import Scores
+    from bench.store.records import Scores
 
 
 def command(
@@ -20,8 +20,8 @@ def command(
 
     Example: bench list
     """
-    from bench.options import Profile
-    from bench.runs.store import list_runs
+    from bench.core.enums import Profile
+    from bench.store.run import list_runs
 
     rows: list[list[str]] = []
     runs: list[dict[str, Any]] = []

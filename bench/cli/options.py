@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from bench.errors import InputError
-from bench.options import Profile
+from bench.core.enums import Profile
+from bench.core.errors import InputError
 
 DEFAULT_SUITE = "v2b"
 DEFAULT_RESULTS = Path("results")

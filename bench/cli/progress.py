@@ -9,7 +9,7 @@ from bench.cli.output import console, notice, plain
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
-    from bench.runs.forecast import Status
+    from bench.runner.progress import Status
 
 _LINE_EVERY_S = 15
 

@@ -30,9 +30,9 @@ def command(
     Example: bench publish --build
     """
     from bench.site.config import build_html
-    from bench.site.publishing import latest_suite, publish
+    from bench.site.publisher import latest_suite, publish
     from bench.site.text import counted
-    from bench.suite.loading import load_suite
+    from bench.suite.loader import load_suite
 
     chosen = latest_suite() if suite is None else load_suite(suite)
     published = publish(chosen, results=results, docs=docs)

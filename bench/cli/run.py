@@ -11,13 +11,13 @@ from bench.cli import options
 from bench.cli.output import notice, print_error, say
 from bench.cli.progress import Meter
 from bench.cli.scores_view import report
-from bench.errors import InputError
-from bench.options import Profile
+from bench.core.enums import Profile
+from bench.core.errors import InputError
 
 if TYPE_CHECKING:
-    from bench.runs.plan import Plan
-    from bench.runs.runner import Finished
-    from bench.runs.store import RunFolder
+    from bench.runner.plan import Plan
+    from bench.runner.run import Finished
+    from bench.store.run import Run
 
 
 def _finite(number: float | None) -> float | None:
@@ -76,19 +76,19 @@ def command(
 
     Example: bench run --model qwen3-8b --base-url localhost:8080
     """
-    from bench.chat import Settings
-    from bench.runs.plan import Labels, Plan
-    from bench.runs.runner import run
-    from bench.runs.store import RunFolder, find_run, run_name
+    from bench.core.chat import Settings
+    from bench.runner.plan import Labels, Plan
+    from bench.runner.run import run
     from bench.server.address import resolve_addresses
-    from bench.suite.loading import choose_tasks, load_suite
+    from bench.store.run import Run, find_run, run_name
+    from bench.suite.loader import choose_tasks, load_suite
 
     chosen = load_suite(suite)
     body = options.parse_extra_body(extra_body)
     if "seed" in body:
         raise InputError("--extra-body cannot set `seed`.", "Use --seed.")
     plan = Plan(
-        folder=RunFolder(results, chosen.version, run_name(model, name)),
+        folder=Run(results, chosen.version, run_name(model, name)),
         model=model,
         suite=chosen,
         tasks=choose_tasks(chosen, task),
@@ -117,10 +117,10 @@ def command(
         raise typer.Exit(finished.error.status if finished.error else 1)
 
 
-def _report(finished: "Finished", against: "RunFolder | None", *, as_json: bool) -> None:
+def _report(finished: "Finished", against: "Run | None", *, as_json: bool) -> None:
     more: dict[str, Any] = {}
     if against and finished.done:
-        from bench.runs.against import outcome
+        from bench.runner.early_stop import outcome
 
         more["against"] = outcome(finished.scores, against.require_scores(finished.scores.profile))
     report(finished.scores, finished.info, as_json=as_json, more=more)
@@ -129,7 +129,7 @@ def _report(finished: "Finished", against: "RunFolder | None", *, as_json: bool)
 
 
 def _how_to_resume(plan: "Plan") -> str:
-    from bench.runs.identity import recordable
+    from bench.store.identity import recordable
 
     shown = {"--base-url": iter([address.url for address in plan.addresses])}
     shown["--extra-body"] = iter([json.dumps(recordable(plan.settings).extra_body)])

@@ -16,8 +16,8 @@ def command(
 
     Example: bench score qwen3-8b
     """
-    from bench.runs.regrading import score, suite_of
-    from bench.runs.store import find_run
+    from bench.runner.regrade import score, suite_of
+    from bench.store.run import find_run
 
     folder = find_run(results, name, suite)
     with Meter() as meter:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from bench.cli.output import notice, print_json, print_table, say, warn
 
 if TYPE_CHECKING:
-    from bench.runs.records import Estimate, RunInfo, Scores, TaskScore
+    from bench.store.records import Estimate, RunInfo, Scores, TaskScore
 
 EMPTY = "–"
 
@@ -24,7 +24,7 @@ def report(
     scores: "Scores", info: "RunInfo | None", *, as_json: bool, more: dict[str, Any] | None = None
 ) -> None:
     """The scores, and what to do about their gaps. `more` adds keys to the JSON."""
-    from bench.runs.health import advice
+    from bench.runner.advice import advice
 
     if as_json:
         print_json(scores_json(scores) | (more or {}))

@@ -6,11 +6,11 @@ from bench.cli import options
 from bench.cli.output import print_json, say
 from bench.cli.progress import Meter
 from bench.cli.scores_view import report
-from bench.options import Outcome, Profile
+from bench.core.enums import Outcome, Profile
 
 if TYPE_CHECKING:
-    from bench.runs.inspection import ItemReport
-    from bench.runs.store import RunFolder
+    from bench.runner.items import ItemReport
+    from bench.store.run import Run
 
 
 def command(
@@ -35,9 +35,9 @@ def command(
 
     Example: bench show qwen3-8b --items --task mmlu_pro --outcome no_answer
     """
-    from bench.runs.inspection import report_item, verdict_rows
-    from bench.runs.regrading import suite_of
-    from bench.runs.store import find_run
+    from bench.runner.items import report_item, verdict_rows
+    from bench.runner.regrade import suite_of
+    from bench.store.run import find_run
 
     folder = find_run(results, name, suite)
     if item is not None:
@@ -56,9 +56,9 @@ def command(
         _print_run(folder, profile, as_json=as_json)
 
 
-def _print_run(folder: "RunFolder", profile: Profile | None, *, as_json: bool) -> None:
+def _print_run(folder: "Run", profile: Profile | None, *, as_json: bool) -> None:
     from bench.cli.speed_view import print_speed
-    from bench.speed.records import read_speed
+    from bench.store.speed_records import read_speed
 
     speed = read_speed(folder.path)
     scores = folder.best_scores() if speed and not profile else folder.require_scores(profile)

@@ -8,12 +8,12 @@ import typer
 from bench.cli import options
 from bench.cli.output import console, notice, print_json, warn
 from bench.cli.speed_view import as_object, print_measurement, print_overhead
-from bench.options import Route
+from bench.core.enums import Route
 
 if TYPE_CHECKING:
-    from bench.runs.store import RunFolder
-    from bench.speed.measuring import Step
-    from bench.speed.records import Measurement
+    from bench.speed.run import Step
+    from bench.store.run import Run
+    from bench.store.speed_records import Measurement
 
 
 def command(
@@ -57,14 +57,14 @@ def command(
 
     Example: bench speed --model qwen3-8b --base-url localhost:8080 --hardware "RTX 4090"
     """
-    from bench.runs.store import RunFolder, run_name
     from bench.server.address import resolve_addresses
-    from bench.speed.measuring import SpeedInterrupt, measure_speed
     from bench.speed.plan import SpeedPlan, parse_numbers
-    from bench.suite.loading import load_suite
+    from bench.speed.run import SpeedInterrupt, measure_speed
+    from bench.store.run import Run, run_name
+    from bench.suite.loader import load_suite
 
     plan = SpeedPlan(
-        folder=RunFolder(results, load_suite(suite).version, run_name(model, name)),
+        folder=Run(results, load_suite(suite).version, run_name(model, name)),
         model=model,
         route=route,
         alias=alias,
@@ -107,8 +107,8 @@ def showing_steps() -> Iterator[Callable[["Step"], None]]:
         )
 
 
-def _report(folder: "RunFolder", measurement: "Measurement", *, as_json: bool) -> None:
-    from bench.speed.records import FILE_NAME, read_speed
+def _report(folder: "Run", measurement: "Measurement", *, as_json: bool) -> None:
+    from bench.store.speed_records import FILE_NAME, read_speed
 
     if as_json:
         print_json(as_object(folder.name, folder.suite, measurement))

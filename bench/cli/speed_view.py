@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from bench.cli.output import print_table, say
-from bench.options import Route
+from bench.core.enums import Route
 
 if TYPE_CHECKING:
-    from bench.speed.records import ContextSpeed, LoadLevel, Measurement, Spread, StoredSpeed
+    from bench.store.speed_records import ContextSpeed, LoadLevel, Measurement, Spread, StoredSpeed
 
 
 def print_speed(stored: "StoredSpeed") -> None:

@@ -11,8 +11,8 @@ from typing import BinaryIO
 
 import httpx
 
+from bench.core.errors import BenchError, InputError
 from bench.datasets import Progress
-from bench.errors import BenchError, InputError
 
 PAUSES_S = (0.5, 1.0, 2.0, 4.0)
 """The waits between attempts in a row that bring no new byte."""

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from bench.core.errors import InputError
+from bench.core.files import cache_dir
 from bench.datasets import Progress
 from bench.datasets.pins import Inspection, file_sha256, inspect, unpack
-from bench.errors import InputError
-from bench.files import cache_dir
 from bench.suite.model import Source, SourceFile, Suite, TaskSpec
 
 

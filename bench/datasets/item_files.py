@@ -10,9 +10,9 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any, NoReturn
 
+from bench.core.errors import InputError
 from bench.datasets.tables import parse_json
 from bench.datasets.text import read_lines
-from bench.errors import InputError
 
 MAX_CHARACTERS = 200_000_000
 MAX_ITEMS = 100_000

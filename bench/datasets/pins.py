@@ -8,8 +8,8 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from bench.errors import InputError, some
-from bench.files import cache_dir, digest, write_atomically
+from bench.core.errors import InputError, some
+from bench.core.files import cache_dir, digest, write_atomically
 from bench.suite.model import SourceFile
 
 MAX_MEMBER_BYTES = 200_000_000

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from bench.core.errors import InputError
 from bench.datasets.text import read_lines
-from bench.errors import InputError
 
 MAX_NESTING = 32
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
-from bench.errors import InputError
+from bench.core.errors import InputError
 
 MAX_LINE_CHARACTERS = 2**24
 MAX_FILE_CHARACTERS = 2**32

@@ -1,13 +1,1 @@
-"""The demo: a real llama.cpp and a small real model, on a machine that has neither."""
-
-from importlib.util import find_spec
-
-from bench.errors import InputError
-
-
-def require_extra(module: str) -> None:
-    if not find_spec(module):
-        raise InputError(
-            f"The demo needs the module {module}, which is not installed.",
-            "Run `make demo`, or: pip install gguf py-rattler",
-        )
+"""The demo's model: a small real one, for a machine that has none."""

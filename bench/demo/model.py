@@ -6,11 +6,11 @@ import shutil
 from functools import partial
 from pathlib import Path
 
+from bench.core.errors import BenchError
+from bench.core.extras import require_extra
+from bench.core.files import cache_dir
 from bench.datasets import Progress
 from bench.datasets.download import download, hf_endpoint
-from bench.demo import require_extra
-from bench.errors import BenchError
-from bench.files import cache_dir
 
 NAME = "SmolLM2-135M-Instruct"
 REPOSITORY = f"HuggingFaceTB/{NAME}"

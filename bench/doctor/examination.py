@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from bench.chat import Message, Settings
-from bench.doctor import machine, serving
+from bench.core.chat import Message, Settings
+from bench.core.enums import Profile
+from bench.core.errors import BenchError, some
+from bench.doctor import machine, server_checks
 from bench.doctor.findings import Finding, Status
-from bench.errors import BenchError, some
-from bench.options import Profile
 from bench.server.address import resolve_addresses
 from bench.server.client import ChatClient
 from bench.suite.model import Suite, TaskSpec
@@ -92,17 +92,17 @@ async def _check_server(plan: Examination, data: Awaitable[Data], deadline: floa
             [address] = resolve_addresses([plan.base_url] if plan.base_url else [])
             async with ChatClient(address, plan.model or "") as client:
                 if await _greet(client, findings):
-                    findings += await serving.check_reply(client, plan.settings)
+                    findings += await server_checks.check_reply(client, plan.settings)
                     left_s = deadline - asyncio.get_running_loop().time()
-                    findings.append(await serving.check_thinking(client, plan.settings, 0.4 * left_s))
+                    findings.append(await server_checks.check_thinking(client, plan.settings, 0.4 * left_s))
                     _, longest = await asyncio.shield(data)
-                    findings.append(await serving.check_context(client, longest, plan.settings))
+                    findings.append(await server_checks.check_context(client, longest, plan.settings))
     except BenchError as error:
         findings.append(Finding.of_error(open_checks()[0], error))
     except TimeoutError:
         check = open_checks()[0]
         text = f"The server did not finish within the {plan.time_limit_s:g} s that all checks have."
-        remedy = "If it is loading the model or serving others, check again later."
+        remedy = "If it is loading the model or server_checks others, check again later."
         findings.append(Finding(check, Status.WARNING if check == "context" else Status.FAILED, text, remedy))
     return findings + [
         Finding(check, Status.SKIPPED, "It needs the checks above.") for check in open_checks()
@@ -120,5 +120,5 @@ async def _greet(client: ChatClient, findings: list[Finding]) -> bool:
         return False
     client.model = client.model or listed[0]
     await client.describe()
-    findings[:] = serving.server_findings(client)
+    findings[:] = server_checks.server_findings(client)
     return True

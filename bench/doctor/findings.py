@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import NamedTuple, Self
 
-from bench.errors import BenchError
+from bench.core.errors import BenchError
 
 
 class Status(StrEnum):

@@ -6,15 +6,15 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from bench.chat import Message
+from bench.core.chat import Message
+from bench.core.enums import Profile
+from bench.core.errors import BenchError, some
+from bench.core.files import cache_dir
 from bench.datasets.fetch import local_path
 from bench.doctor.findings import Finding, Status
-from bench.errors import BenchError, some
-from bench.files import cache_dir
-from bench.options import Profile
-from bench.runs.catalog import load_tasks
 from bench.server.context import longest_prompt
 from bench.suite.model import Suite, TaskSpec
+from bench.tasks.prepared import load_tasks
 
 _GB = 10**9
 _LEAST_FREE, _AMPLE_FREE = _GB // 20, _GB

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Literal
 
-from bench.errors import InputError
+from bench.core.errors import InputError
 from bench.sandbox import bubblewrap, containers, images
 from bench.sandbox.channel import Channel
 from bench.sandbox.inside.wire import IDLE_SECONDS

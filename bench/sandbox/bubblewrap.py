@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
-from bench.errors import InputError
+from bench.core.errors import InputError
 from bench.sandbox.channel import CHUNK_BYTES, PATIENCE_SECONDS, Channel
 
 _SYSTEM_LIBRARIES = ("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/etc/ld.so.cache", "/nix/store")

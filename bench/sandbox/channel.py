@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 
-from bench.errors import BenchError
+from bench.core.errors import BenchError
 
 PATIENCE_SECONDS = 120
 CHUNK_BYTES = 1 << 18

@@ -8,8 +8,8 @@ import sys
 from contextlib import suppress
 from importlib.util import find_spec
 
-from bench.errors import InputError
-from bench.files import cache_dir, digest, write_atomically
+from bench.core.errors import InputError
+from bench.core.files import cache_dir, digest, write_atomically
 from bench.sandbox import bubblewrap, images
 from bench.sandbox.backends import Backend, choose_backend, supervisor_sources
 from bench.sandbox.channel import SandboxError

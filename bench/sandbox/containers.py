@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from bench.errors import InputError
+from bench.core.errors import InputError
 from bench.sandbox.channel import CHUNK_BYTES, PATIENCE_SECONDS, Channel, SandboxError
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from bench.errors import InputError
-from bench.files import cache_dir, digest
+from bench.core.errors import InputError
+from bench.core.files import cache_dir, digest
 from bench.sandbox.base_image import PROXY_VARIABLES, build_context, ca_bundle, ensure_base_image
 from bench.sandbox.containers import engine, engine_errors
 

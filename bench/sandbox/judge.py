@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple, Self
 
-from bench.errors import BenchError
+from bench.core.errors import BenchError
 from bench.sandbox.backends import Backend, choose_backend, start_sandbox
 from bench.sandbox.channel import Channel, SandboxError
 from bench.sandbox.inside import wire

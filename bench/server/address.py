@@ -11,7 +11,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
-from bench.errors import InputError
+from bench.core.errors import InputError
 from bench.server.software import LITELLM_ALIVE
 
 USUAL_PORTS = (8080, 11434, 8000, 1234, 30000, 4000)

@@ -9,8 +9,8 @@ import asyncio
 from collections.abc import AsyncGenerator, Callable, Collection, Sequence
 from typing import Self
 
-from bench.chat import Finish, Message, Reply, Settings
-from bench.files import digest
+from bench.core.chat import Finish, Message, Reply, Settings
+from bench.core.files import digest
 from bench.server.address import Address
 from bench.server.connections import BROKEN_CONNECTION, Connections
 from bench.server.context import estimate_tokens, fewest_tokens
@@ -22,10 +22,10 @@ from bench.server.errors import BrokenReplyError, ServerError, TooLongError, Una
 from bench.server.exchange import Ending, Exchanges
 from bench.server.faults import BROKEN_STREAM_REMEDY, quote
 from bench.server.info import ServerInfo
-from bench.server.patience import DEFAULT_SILENCE_S
 from bench.server.request import Request
 from bench.server.software import LITELLM, LM_STUDIO, OLLAMA, remedies
 from bench.server.stream import Chunk
+from bench.server.timeout import DEFAULT_SILENCE_S
 from bench.server.wire import Json, as_count
 
 __all__ = ["DEFAULT_SILENCE_S", "ChatClient"]

@@ -12,7 +12,7 @@ from urllib.parse import quote, unquote, urlsplit
 import httpcore
 
 from bench import __version__
-from bench.errors import InputError
+from bench.core.errors import InputError
 from bench.server.address import Address
 from bench.server.errors import UnavailableError
 from bench.server.sockets import Socket, Sockets

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from bench.chat import Message, Settings
+from bench.core.chat import Message, Settings
 from bench.server.info import ServerInfo
 from bench.server.software import remedies
 

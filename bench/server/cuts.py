@@ -8,7 +8,7 @@ count, that count is the server's ceiling.
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
-from bench.chat import Message
+from bench.core.chat import Message
 from bench.server.context import estimate_tokens, fewest_tokens
 from bench.server.draft import OLLAMA_FINGERPRINT, Draft
 from bench.server.errors import BrokenReplyError, RejectedError

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from urllib.parse import quote as quote_url
 
-from bench.errors import InputError, suggest
+from bench.core.errors import InputError, suggest
 from bench.server.connections import BROKEN_CONNECTION, Connections
 from bench.server.errors import UnauthorisedError, UnavailableError
 from bench.server.faults import Complaint, complaint_of_response, quote

@@ -2,7 +2,7 @@
 
 from itertools import compress
 
-from bench.chat import Finish, Reply
+from bench.core.chat import Finish, Reply
 from bench.server.stream import Chunk, Usage
 from bench.server.wire import well_formed
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from bench.chat import Finish
+from bench.core.chat import Finish
 from bench.server.draft import OLLAMA_FINGERPRINT, Draft
 from bench.server.exchange import Ending
 

@@ -9,7 +9,7 @@ ServerError
 └── UnauthorisedError    asking again cannot help any item
 """
 
-from bench.errors import BenchError
+from bench.core.errors import BenchError
 
 
 class ServerError(BenchError):

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from bench.server.connections import BROKEN_CONNECTION, Connections, Response
 from bench.server.context import estimate_tokens
 from bench.server.faults import Complaint, complaint_of_event, complaint_of_response
-from bench.server.patience import Patience, Watch
 from bench.server.stream import Chunk, StreamError, StreamParser
+from bench.server.timeout import Patience, Watch
 from bench.server.wire import Json
 
 _USAGE_WAIT_S = 5.0

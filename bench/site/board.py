@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from bench.errors import some
-from bench.options import Profile
-from bench.runs.health import WORRYING_SHARE, unanswered_warning
-from bench.runs.ranking import item_set, rank_ranges
-from bench.runs.records import Estimate, Scores
+from bench.analysis.ranking import item_set, rank_ranges
+from bench.core.enums import Profile
+from bench.core.errors import some
+from bench.runner.advice import WORRYING_SHARE, unanswered_warning
 from bench.site import charts
-from bench.site.results import Run
+from bench.site.results import PublicRun
 from bench.site.text import counted, points
+from bench.store.records import Estimate, Scores
 from bench.suite.model import Suite
 
 _NEARLY_AS_GOOD = 5
@@ -27,7 +27,7 @@ ChartRow = tuple[str, Estimate, str | None]
 class Entry:
     """A run in one profile."""
 
-    run: Run
+    run: PublicRun
     scores: Scores
     reasons: list[str]
     """Why it is not ranked."""
@@ -197,7 +197,7 @@ def _reasons(suite: Suite, fingerprint: str, scores: Scores) -> list[str]:
     return reasons
 
 
-def make_board(suite: Suite, fingerprint: str, profile: Profile, runs: Sequence[Run]) -> Board:
+def make_board(suite: Suite, fingerprint: str, profile: Profile, runs: Sequence[PublicRun]) -> Board:
     entries = [
         Entry(run, scores, _reasons(suite, fingerprint, scores), _flag(suite, scores))
         for run in runs

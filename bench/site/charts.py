@@ -7,8 +7,8 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from bench.runs.records import Estimate
-from bench.speed.records import Measurement, Spread
+from bench.store.records import Estimate
+from bench.store.speed_records import Measurement, Spread
 
 STYLES = 6
 """How many pairs of colour and shape there are to tell series apart."""

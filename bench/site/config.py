@@ -11,8 +11,8 @@ from typing import Any
 
 import yaml
 
-from bench.errors import BenchError, InputError
-from bench.files import write_atomically
+from bench.core.errors import BenchError, InputError
+from bench.core.files import write_atomically
 
 _NAMES = ("mkdocs.yml", "mkdocs.yaml")
 

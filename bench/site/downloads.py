@@ -3,11 +3,11 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from bench.runs.records import Estimate, TaskScore
+from bench.core.spreadsheet import to_csv
 from bench.site.board import Board, Entry
-from bench.site.results import Run
-from bench.speed.records import Measurement
-from bench.spreadsheet import to_csv
+from bench.site.results import PublicRun
+from bench.store.records import Estimate, TaskScore
+from bench.store.speed_records import Measurement
 from bench.suite.model import Suite
 
 _TASK_FIELDS = {*Estimate.model_fields, "n", "correct", "no_answer", "truncated", "failed", "pending"}
@@ -37,7 +37,7 @@ def _speed(timing: Measurement) -> dict[str, object]:
     )
 
 
-def results_json(suite: Suite, date: str | None, runs: Sequence[Run], boards: Sequence[Board]) -> str:
+def results_json(suite: Suite, date: str | None, runs: Sequence[PublicRun], boards: Sequence[Board]) -> str:
     entries = [entry for board in boards for entry in board.entries]
     listed = [
         {
@@ -92,7 +92,7 @@ def results_csv(suite: Suite, boards: Sequence[Board]) -> str:
     return to_csv(header, (list(cells(entry)) for board in boards for entry in board.entries))
 
 
-def speed_csv(runs: Sequence[Run]) -> str:
+def speed_csv(runs: Sequence[PublicRun]) -> str:
     """A row for each run, route and context."""
     header = ["name", "model", "hardware", "route", "context", "repetitions", "estimated"]
     header += [f"{figure}_{percentile}" for figure in _FIGURES for percentile in _PERCENTILES]

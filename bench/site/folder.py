@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.errors import InputError
-from bench.files import write_atomically
+from bench.core.errors import InputError
+from bench.core.files import write_atomically
 
 MANIFEST = ".bench-publish"
 

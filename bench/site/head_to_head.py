@@ -10,12 +10,12 @@ from urllib.parse import urlencode
 
 import numpy as np
 
-from bench.options import Outcome
-from bench.runs.comparison import describe_stop, early_stop
-from bench.runs.records import ItemVerdict
-from bench.runs.scoring import Weights, clusters
+from bench.analysis.comparison import describe_stop, early_stop
+from bench.analysis.scores import Weights, clusters
+from bench.core.enums import Outcome
 from bench.site.board import Board, Entry
 from bench.site.text import count
+from bench.store.records import ItemVerdict
 from bench.suite.model import Suite
 
 

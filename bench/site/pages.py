@@ -7,18 +7,18 @@ from importlib.resources import files
 import jinja2
 from markupsafe import Markup
 
+from bench.analysis.scores import overall_shares, suite_weights
 from bench.calibration.page import render_page
 from bench.calibration.records import Report
-from bench.chat import Settings
-from bench.options import Profile, Route
-from bench.runs.health import WORRYING_SHARE
-from bench.runs.scoring import overall_shares, suite_weights
+from bench.core.chat import Settings
+from bench.core.enums import Profile, Route
+from bench.runner.advice import WORRYING_SHARE
 from bench.site import charts, downloads, head_to_head, run_page, text
 from bench.site.board import Board, make_board
 from bench.site.privacy import WITHHELD, Scrubber
-from bench.site.results import Run, true_route
+from bench.site.results import PublicRun, true_route
 from bench.suite.fingerprint import fingerprint
-from bench.suite.loading import shipped_suites
+from bench.suite.loader import shipped_suites
 from bench.suite.model import Suite
 from bench.tasks.registry import make_task
 
@@ -53,7 +53,7 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
-def render(suite: Suite, runs: Sequence[Run], calibration: Report | None) -> dict[str, str]:
+def render(suite: Suite, runs: Sequence[PublicRun], calibration: Report | None) -> dict[str, str]:
     """The files by their path in the docs folder."""
     templates = {spec.name: make_task(spec, {}).templates() for spec in suite.tasks}
     current = fingerprint(suite, templates)
@@ -111,7 +111,7 @@ def _calibration(report: Report) -> Markup:
     return Markup(render_page(Report.model_validate(Scrubber().values(report.model_dump(mode="json")))))
 
 
-def _overview(suite: Suite, runs: Sequence[Run], boards: Sequence[Board]) -> dict[str, object]:
+def _overview(suite: Suite, runs: Sequence[PublicRun], boards: Sequence[Board]) -> dict[str, object]:
     in_order = dict.fromkeys([*(entry.run for board in boards for entry in board.entries), *runs])
     return {
         "runs": runs,

@@ -8,16 +8,16 @@ from functools import cached_property
 from math import isclose
 from pathlib import Path
 
-from bench.errors import InputError
-from bench.files import digest
-from bench.options import Profile, Route
-from bench.runs.records import ItemVerdict, RunInfo, Scores
-from bench.runs.scoring import overall_shares
-from bench.runs.store import RunFolder, run_name
+from bench.analysis.scores import overall_shares
+from bench.core.enums import Profile, Route
+from bench.core.errors import InputError
+from bench.core.files import digest
 from bench.server.info import ServerInfo
 from bench.site.privacy import Scrubber, public_body
 from bench.site.text import context_label, count, figure
-from bench.speed.records import Measurement, StoredSpeed, read_speed
+from bench.store.records import ItemVerdict, RunInfo, Scores
+from bench.store.run import Run, run_name
+from bench.store.speed_records import Measurement, StoredSpeed, read_speed
 
 
 def true_route(timing: Measurement) -> Route:
@@ -48,7 +48,7 @@ class Pace:
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class PublicRun:
     name: str
     model: str
     info: RunInfo | None
@@ -99,7 +99,7 @@ class Run:
         return max(dates + [one.date for one in self.speed.routes.values()] if self.speed else dates)
 
 
-def read_runs(folders: Sequence[RunFolder]) -> list[Run]:
+def read_runs(folders: Sequence[Run]) -> list[PublicRun]:
     """The runs that have scores or a speed. A damaged file raises an error that names it."""
     names: set[str] = set()
     verdicts = _SharedVerdicts()
@@ -121,7 +121,7 @@ class _SharedVerdicts:
         return known
 
 
-def _read_run(folder: RunFolder, names: set[str], verdicts: _SharedVerdicts) -> Run | None:
+def _read_run(folder: Run, names: set[str], verdicts: _SharedVerdicts) -> PublicRun | None:
     info, speed = folder.read_info(), read_speed(folder.path)
     scores = {profile: found for profile in Profile if (found := folder.read_scores(profile))}
     first = next(iter(scores.values()), speed)
@@ -154,7 +154,7 @@ def _read_run(folder: RunFolder, names: set[str], verdicts: _SharedVerdicts) -> 
         _clean_info(info, scrubber)
     if speed:
         _clean_speed(speed, scrubber)
-    return Run(name, model, info, scores, speed)
+    return PublicRun(name, model, info, scores, speed)
 
 
 def _check(scores: Scores, path: Path, suite: str, profile: Profile) -> None:

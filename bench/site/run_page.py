@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-from bench.options import Outcome
-from bench.runs.records import Estimate, ItemVerdict, RunInfo, Scores
-from bench.runs.scoring import estimate
+from bench.analysis.scores import estimate
+from bench.core.enums import Outcome
 from bench.server.info import ServerInfo
 from bench.site.board import Board, Entry
-from bench.site.results import Run
+from bench.site.results import PublicRun
 from bench.site.text import count, natural
-from bench.speed.records import Measurement
+from bench.store.records import Estimate, ItemVerdict, RunInfo, Scores
+from bench.store.speed_records import Measurement
 from bench.suite.model import Suite, TaskSpec
 
 _MAX_GROUPS = 40
@@ -138,7 +138,7 @@ def software(server: ServerInfo) -> str:
     return " ".join(filter(None, (server.software, server.version)))
 
 
-def set_up(run: Run) -> list[tuple[str, object]]:
+def set_up(run: PublicRun) -> list[tuple[str, object]]:
     """Names and values. The page leaves out those with an empty value."""
     server, info = run.server, run.info
     facts: list[tuple[str, object]] = [
@@ -213,7 +213,7 @@ def _scoring_commands(suite: Suite, argument: str, info: RunInfo, scores: Scores
             )
 
 
-def _speed_command(run: Run, argument: str, timing: Measurement) -> str:
+def _speed_command(run: PublicRun, argument: str, timing: Measurement) -> str:
     contexts = {row.context for row in timing.contexts}
     contexts |= {failure.context for failure in timing.failed if not failure.concurrency}
     return _command(
@@ -232,7 +232,7 @@ def _speed_command(run: Run, argument: str, timing: Measurement) -> str:
     )
 
 
-def commands(suite: Suite, suite_argument: str, run: Run) -> str:
+def commands(suite: Suite, suite_argument: str, run: PublicRun) -> str:
     """The shell lines that repeat `run`, but for the server's address."""
     lines = []
     for scores in run.scores.values():

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from markupsafe import Markup
 
-from bench.runs.records import Estimate
+from bench.store.records import Estimate
 
 # What HTML, Markdown or a template engine could act on. Line ends are among them: a fence starts after one.
 _SPECIAL = re.compile(r"""[&<>"'`*_\[\]{}|\\#~$!\n]""")

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 
 from pydantic import JsonValue
 
-from bench.errors import InputError
-from bench.options import Route
-from bench.runs.store import RunFolder
+from bench.core.enums import Route
+from bench.core.errors import InputError
 from bench.server.address import Address
-from bench.server.patience import DEFAULT_SILENCE_S
-from bench.speed.timing import FEWEST_TOKENS
+from bench.server.timeout import DEFAULT_SILENCE_S
+from bench.speed.sample import FEWEST_TOKENS
+from bench.store.run import Run
 
 DEFAULT_CONTEXTS = (512, 2048, 8192, 32_768, 131_072, 524_288)
 LONGEST_UNTOLD = 131_072
@@ -30,7 +30,7 @@ _NUMBER = re.compile(r"([0-9]{1,9})(k?)", re.IGNORECASE)
 
 @dataclass(frozen=True, kw_only=True)
 class SpeedPlan:
-    folder: RunFolder
+    folder: Run
     model: str
     address: Address
     route: Route = Route.DIRECT

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from statistics import median, median_low, quantiles
 
-from bench.options import Route
-from bench.runs.records import now
-from bench.speed.records import ContextSpeed, LoadLevel, Measurement, Sample, Spread
-from bench.speed.timing import FEWEST_TOKENS
+from bench.core.enums import Route
+from bench.speed.sample import FEWEST_TOKENS
+from bench.store.records import now
+from bench.store.speed_records import ContextSpeed, LoadLevel, Measurement, Sample, Spread
 
 
 def spread(values: Sequence[float]) -> Spread:

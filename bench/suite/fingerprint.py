@@ -3,8 +3,8 @@
 import tomllib
 from collections.abc import Mapping
 
-from bench.errors import InputError
-from bench.files import digest, shipped
+from bench.core.errors import InputError
+from bench.core.files import digest, shipped
 from bench.suite.model import Suite
 from bench.suite.sample import sample_order
 

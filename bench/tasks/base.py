@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Generic, TypeVar
 
-from bench.chat import Message
-from bench.options import Outcome
+from bench.core.chat import Message
+from bench.core.enums import Outcome
 from bench.suite.model import TaskSpec
 
 Key = TypeVar("Key")

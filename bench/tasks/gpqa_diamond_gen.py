@@ -5,9 +5,9 @@ import io
 from collections.abc import Iterator
 from zipfile import ZipFile
 
-from bench.files import digest
+from bench.core.files import digest
 from bench.tasks.base import Item
-from bench.tasks.multiple_choice import ChoiceKey, MultipleChoice
+from bench.tasks.kinds.choice import ChoiceKey, MultipleChoice
 
 # The authors publish the password in their README: it only keeps crawlers out.
 _PASSWORD = b"deserted-untie-orchid"

@@ -1,6 +1,6 @@
 """IFBench: newer and harder verifiable instructions (Pyatkin et al. 2025, arXiv:2507.02833)."""
 
-from bench.tasks.instructions.task import InstructionTask
+from bench.tasks.kinds.instructions import InstructionTask
 
 
 class IFBench(InstructionTask):

@@ -1,7 +1,7 @@
 """IFEval: prompts with instructions that a program can verify (Zhou et al. 2023, arXiv:2311.07911)."""
 
-from bench.tasks.instructions.language import detectors
-from bench.tasks.instructions.task import InstructionTask
+from bench.graders.instructions.language import detectors
+from bench.tasks.kinds.instructions import InstructionTask
 
 
 class IFEval(InstructionTask):

@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 from bench.datasets.tables import read_parquet
 from bench.tasks.base import Item
-from bench.tasks.multiple_choice import ChoiceKey, MultipleChoice
+from bench.tasks.kinds.choice import ChoiceKey, MultipleChoice
 
 _OPTIONS = ["option_a", "option_b", "option_c", "option_d"]
 

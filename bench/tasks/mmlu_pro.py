@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from bench.datasets.tables import read_parquet
 from bench.tasks.base import Item
-from bench.tasks.multiple_choice import ChoiceKey, MultipleChoice
+from bench.tasks.kinds.choice import ChoiceKey, MultipleChoice
 
 
 class MmluPro(MultipleChoice):

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from bench.datasets.tables import read_parquet
 from bench.tasks.base import Item
+from bench.tasks.kinds.choice import ChoiceKey, MultipleChoice
 from bench.tasks.mmlu_pro import without_padding
-from bench.tasks.multiple_choice import ChoiceKey, MultipleChoice
 
 _OPTIONS = [f"option_{slot}" for slot in range(10)]
 

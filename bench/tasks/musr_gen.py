@@ -5,9 +5,9 @@ import csv
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from bench.files import digest
+from bench.core.files import digest
 from bench.tasks.base import Item
-from bench.tasks.multiple_choice import ChoiceKey, MultipleChoice
+from bench.tasks.kinds.choice import ChoiceKey, MultipleChoice
 
 
 class Musr(MultipleChoice):

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from bench.datasets.tables import read_json_lines
+from bench.graders.math.latex import clean_gold
 from bench.tasks.base import Item
-from bench.tasks.boxed_math import BoxedMath
-from bench.tasks.latex import clean_gold
+from bench.tasks.kinds.math import BoxedMath
 
 
 class OmniMath(BoxedMath):

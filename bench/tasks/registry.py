@@ -6,14 +6,16 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from bench.errors import InputError
+from bench.core.errors import InputError
 from bench.suite.model import TaskSpec
 from bench.tasks.base import Task
+
+_OWN_TYPES = {"own_multiple_choice": "own.choice", "own_math": "own.math", "own_exact": "own.exact"}
 
 
 def make_task(spec: TaskSpec, files: Mapping[str, Path]) -> Task[Any]:
     name = spec.module or (f"own_{spec.type}" if spec.type else spec.name)
-    module = f"bench.tasks.{name}"
+    module = f"bench.tasks.{_OWN_TYPES.get(name, name)}"
     kind = getattr(import_module(module), "TASK", None) if name.isidentifier() and find_spec(module) else None
     if kind is None:
         raise InputError(

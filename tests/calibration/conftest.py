@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from bench.errors import InputError
+from bench.core.errors import InputError
 from bench.sandbox.containers import engine
 from tests.support import unavailable
 

@@ -3,8 +3,8 @@ import pytest
 from bench.calibration.records import Cause
 from bench.calibration.references import Reference
 from bench.calibration.text_causes import explain
-from bench.options import Outcome
-from bench.suite.loading import choose_tasks, load_suite
+from bench.core.enums import Outcome
+from bench.suite.loader import choose_tasks, load_suite
 from bench.tasks.base import Item, Verdict
 from bench.tasks.registry import make_task
 from tests.support import recorded

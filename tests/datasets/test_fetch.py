@@ -12,9 +12,9 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
+from bench.core.errors import BenchError, InputError
 from bench.datasets import download
 from bench.datasets.fetch import fetch_task
-from bench.errors import BenchError, InputError
 from bench.suite.model import Suite
 
 REVISION = "a" * 40

@@ -12,14 +12,14 @@ import sys
 import atheris
 
 with atheris.instrument_imports(include=["bench"]):
-    from bench.options import Outcome
+    from bench.core.enums import Outcome
+    from bench.graders.choice.reader import read_choice
+    from bench.graders.math.equality import same_math
+    from bench.graders.math.latex import bare, clean_gold, last_box, tidy
+    from bench.graders.thinking import opens_unseen, split_thinking
     from bench.suite.model import TaskSpec
     from bench.tasks.base import Item
-    from bench.tasks.choice_reader import read_choice
-    from bench.tasks.latex import bare, clean_gold, last_box, tidy
-    from bench.tasks.math_comparison import same_math
-    from bench.tasks.own_exact import OwnExact
-    from bench.tasks.thinking import opens_unseen, split_thinking
+    from bench.tasks.own.exact import OwnExact
 
 PROSE = (
     "The answer is |Answer:|Die Antwort ist |(A)|(B)|(X)|I|a|option |**|\n|\n\n| or | and |Wait, no"

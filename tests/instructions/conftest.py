@@ -2,8 +2,8 @@ import zipfile
 
 import pytest
 
-from bench.suite.loading import load_suite
-from bench.tasks.instructions.english import English, Model
+from bench.graders.instructions.english import English, Model
+from bench.suite.loader import load_suite
 from bench.tasks.registry import make_task
 
 

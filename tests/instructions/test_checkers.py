@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bench.tasks.instructions.checker import CHECKERS, follows, read_instruction
-from bench.tasks.instructions.english import English
-from bench.tasks.instructions.text import Text
+from bench.graders.instructions.checker import CHECKERS, follows, read_instruction
+from bench.graders.instructions.english import English
+from bench.graders.instructions.text import Text
 from tests.instructions.cases import CASES, IFBENCH, IFEVAL
 
 INSTRUCTIONS = {name: read_instruction(name, arguments) for name, (arguments, _, _) in CASES.items()}

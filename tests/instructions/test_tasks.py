@@ -4,13 +4,13 @@ import sys
 
 import pytest
 
-from bench.errors import BenchError, InputError
-from bench.options import Outcome
+from bench.core.enums import Outcome
+from bench.core.errors import BenchError, InputError
+from bench.graders.instructions.checker import follows, read_instruction
+from bench.graders.instructions.english import English, Model
+from bench.graders.instructions.text import Text
 from bench.suite.model import TaskSpec
 from bench.tasks.ifeval import IFEval
-from bench.tasks.instructions.checker import follows, read_instruction
-from bench.tasks.instructions.english import English, Model
-from bench.tasks.instructions.text import Text
 from tests.support import recorded
 
 ROW = {

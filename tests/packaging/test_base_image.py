@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from bench.errors import InputError
+from bench.core.errors import InputError
 from bench.sandbox.base_image import LOCAL_BASE, PINNED_BASE, ca_bundle, ensure_base_image
 
 _APT_SOURCES = """\

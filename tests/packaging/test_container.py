@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from bench.errors import InputError
-from benchmarks.fake_model import FakeModel, Script
+from bench.core.errors import InputError
+from bench.testing.server import FakeModel, Script
 from scripts.container import find_engine
 from tests.packaging.checkout import copy_checkout, run_make, start_make
 from tests.support import ROOT, unavailable

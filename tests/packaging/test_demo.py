@@ -9,8 +9,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from bench.demo import llama
-from bench.errors import BenchError
+from bench.core.errors import BenchError
+from bench.launch import llama_cpp as llama
 from tests.support import unavailable
 
 # Ready once it answers at all, and deaf to a polite request to end.

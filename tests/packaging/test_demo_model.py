@@ -10,8 +10,8 @@ import gguf
 import numpy as np
 import pytest
 
+from bench.core.errors import BenchError
 from bench.demo import model
-from bench.errors import BenchError
 
 WIDTH, HEADS = 32, 4
 # Row i holds i - 16, which bfloat16 keeps exactly.

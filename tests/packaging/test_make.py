@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from bench.errors import InputError
+from bench.core.errors import InputError
 from scripts import container, environment
 from tests.support import ROOT
 
@@ -183,7 +183,7 @@ def test_the_build_sees_no_results_or_keys(make, checkout, fake_docker):
     make("image", "BASE_IMAGE=base")
     with tarfile.open(fake_docker.with_suffix(".context")) as context:
         names = context.getnames()
-    assert {"Dockerfile", "bench/errors.py", "suites/v2b.toml", "requirements/runtime.txt"} <= set(names)
+    assert {"Dockerfile", "bench/core/errors.py", "suites/v2b.toml", "requirements/runtime.txt"} <= set(names)
     assert not {".env", "Makefile"} & set(names)
 
 
@@ -243,7 +243,7 @@ def test_what_make_imports_suits_the_python_of_macos():
     listing = "import sys, scripts.launch; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-S", "-c", listing], cwd=ROOT, text=True).split()
     ours = [Path(find_spec(name).origin) for name in loaded if name.startswith(("bench", "scripts"))]
-    assert ROOT / "bench/files.py" in ours
+    assert ROOT / "bench/core/files.py" in ours
     for path in ours:
         source = path.read_text()
         ast.parse(source, feature_version=(3, 9))

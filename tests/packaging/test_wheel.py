@@ -3,7 +3,7 @@ import subprocess
 import sys
 import zipfile
 
-from benchmarks.fake_model import FakeModel, Script
+from bench.testing.server import FakeModel, Script
 from tests.support import ROOT
 
 
@@ -24,7 +24,7 @@ def test_the_installed_wheel_works_in_an_empty_folder(bench, tmp_path, tmp_path_
     assert wanted - packed == set()
 
     env = {"PYTHONPATH": str(installed)}
-    where = [sys.executable, "-c", "import bench.files; print(bench.files.shipped('suites'))"]
+    where = [sys.executable, "-c", "import bench.core.files; print(bench.core.files.shipped('suites'))"]
     assert subprocess.check_output(where, env=env, cwd=tmp_path, text=True).startswith(str(installed))
     with FakeModel(lambda _: Script("The answer is (A).")) as server:
         words = ("--model", "fake", "--base-url", server.url, "--suite", "smoke", "--task", "choice_en")

@@ -2,7 +2,7 @@ import shutil
 import time
 from textwrap import dedent
 
-from bench.errors import InputError
+from bench.core.errors import InputError
 from bench.sandbox import containers
 from bench.sandbox.judge import CodeTest, Limits
 from tests.support import unavailable

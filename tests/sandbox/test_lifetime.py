@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from bench.errors import InputError
+from bench.core.errors import InputError
 from bench.sandbox import backends, check, containers, images
 from bench.sandbox.channel import SandboxError
 from bench.sandbox.judge import CodeTest, Judge, Limits

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bench.errors import BenchError
+from bench.core.errors import BenchError
 from bench.sandbox.judge import Cause, CodeTest, Judge, Limits
 from tests.sandbox.support import HASTY, reason
 

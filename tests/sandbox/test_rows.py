@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bench.errors import InputError
+from bench.core.errors import InputError
 from bench.sandbox.judge import CodeTest
-from bench.tasks import livecodebench_rows as rows
-from bench.tasks.livecodebench_rows import read_problem, read_problems
+from bench.tasks.livecodebench_gen import rows
+from bench.tasks.livecodebench_gen.rows import read_problem, read_problems
 
 
 def as_json(tests, **options):

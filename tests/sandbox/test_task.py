@@ -3,11 +3,11 @@ from collections import Counter
 
 import pytest
 
-from bench.options import Outcome
-from bench.runs.catalog import load_tasks
-from bench.suite.loading import choose_tasks, load_suite
+from bench.core.enums import Outcome
+from bench.suite.loader import choose_tasks, load_suite
 from bench.tasks.base import Verdict
-from bench.tasks.livecodebench_gen import extract_code
+from bench.tasks.livecodebench_gen.task import extract_code
+from bench.tasks.prepared import load_tasks
 from tests.support import recorded
 
 # One problem has no test, which officially passes. Two have solutions near the time limit.

@@ -9,7 +9,7 @@ import threading
 import time
 from dataclasses import dataclass, field
 
-from bench.chat import Settings
+from bench.core.chat import Settings
 from bench.server.address import parse_address
 from bench.server.client import ChatClient
 

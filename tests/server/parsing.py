@@ -2,7 +2,7 @@
 
 import json
 
-from bench.chat import Finish, Reply
+from bench.core.chat import Finish, Reply
 from bench.server.address import parse_address
 from bench.server.draft import Draft
 from bench.server.faults import complaint_of_event, complaint_of_response

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bench.errors import InputError
+from bench.core.errors import InputError
 from bench.server.address import parse_address, resolve_addresses
 from tests.server.fake import Answer, error
 

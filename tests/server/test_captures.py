@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from bench.chat import Finish, Settings
-from bench.errors import InputError
+from bench.core.chat import Finish, Settings
+from bench.core.errors import InputError
 from bench.server.errors import (
     BrokenReplyError,
     CrowdedError,

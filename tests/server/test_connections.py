@@ -6,8 +6,8 @@ import threading
 
 import pytest
 
-from bench.chat import Settings
-from bench.errors import InputError
+from bench.core.chat import Settings
+from bench.core.errors import InputError
 from bench.server import connections
 from bench.server.errors import ServerError, UnavailableError
 from tests.server.fake import CHAT, DONE, HELLO, Answer, delta, describe, error, event, use

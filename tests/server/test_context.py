@@ -1,6 +1,6 @@
 import pytest
 
-from bench.chat import Finish, Settings
+from bench.core.chat import Finish, Settings
 from bench.server.context import context_findings
 from bench.server.errors import TooLongError
 from bench.server.info import ServerInfo

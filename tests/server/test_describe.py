@@ -1,6 +1,6 @@
 import pytest
 
-from bench.errors import InputError
+from bench.core.errors import InputError
 from bench.server.errors import UnauthorisedError, UnavailableError
 from bench.server.info import ServerInfo
 from bench.server.software import LITELLM_ALIVE

@@ -4,11 +4,11 @@ import threading
 
 import pytest
 
-from bench.chat import Settings
+from bench.core.chat import Settings
+from bench.core.enums import Profile
 from bench.doctor import machine
 from bench.doctor.examination import Examination, examine
-from bench.options import Profile
-from bench.suite.loading import choose_tasks, load_suite
+from bench.suite.loader import choose_tasks, load_suite
 from tests.server.fake import CHAT, DONE, HANG, Answer, delta, error, reply, usage
 
 

@@ -6,7 +6,7 @@ from itertools import repeat
 
 import pytest
 
-from bench.chat import Finish, Reply, Settings
+from bench.core.chat import Finish, Reply, Settings
 from bench.server.errors import (
     BrokenReplyError,
     CrowdedError,

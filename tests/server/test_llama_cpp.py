@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from bench.chat import Finish, Settings
-from bench.demo.llama import serving
+from bench.core.chat import Finish, Settings
+from bench.launch.llama_cpp import serving
 from bench.server.errors import TooLongError
 from tests.server.fake import use, user
 from tests.support import unavailable

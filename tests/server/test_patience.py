@@ -8,7 +8,7 @@ import pytest
 
 from bench.server import patience
 from bench.server.errors import BrokenReplyError
-from bench.server.patience import Patience
+from bench.server.timeout import Patience
 from tests.server.fake import CHAT, HANG, Answer, delta
 
 

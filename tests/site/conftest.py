@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from bench.site.publishing import publish
-from bench.suite.loading import load_suite
+from bench.site.publisher import publish
+from bench.suite.loader import load_suite
 from tests.support import unavailable
 
 SUITE = """

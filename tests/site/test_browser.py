@@ -12,13 +12,13 @@ from urllib.request import url2pathname
 
 import pytest
 
-from bench.errors import InputError
-from bench.options import Outcome, Profile
-from bench.runs.comparison import compare, pairs_digest
-from bench.runs.records import EarlyStop
-from bench.site.publishing import publish
-from bench.suite.loading import load_suite
-from benchmarks.made_up_runs import MadeUpRun
+from bench.analysis.comparison import compare, pairs_digest
+from bench.core.enums import Outcome, Profile
+from bench.core.errors import InputError
+from bench.site.publisher import publish
+from bench.store.records import EarlyStop
+from bench.suite.loader import load_suite
+from perf.made_up_runs import MadeUpRun
 from tests.support import unavailable
 
 pytestmark = pytest.mark.browser

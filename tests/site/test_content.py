@@ -15,17 +15,17 @@ from markdown import markdown
 from typer.main import get_command
 
 from bench.calibration.records import FloatingPoint, Report
-from bench.chat import Settings
 from bench.cli import app
-from bench.options import Outcome, Profile, Route
-from bench.runs.records import Estimate, ItemVerdict
-from bench.runs.store import write_record
+from bench.core.chat import Settings
+from bench.core.enums import Outcome, Profile, Route
 from bench.server.info import ServerInfo
 from bench.site import charts
 from bench.site.text import escape
-from bench.suite.loading import load_suite
+from bench.store.records import Estimate, ItemVerdict
+from bench.store.run import write_record
+from bench.suite.loader import load_suite
 from bench.tasks.registry import make_task
-from benchmarks.made_up_runs import FIRST_DAY, MadeUpRun
+from perf.made_up_runs import FIRST_DAY, MadeUpRun
 
 
 def words(page):

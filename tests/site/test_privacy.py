@@ -4,15 +4,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bench.chat import Settings
+from bench.core.chat import Settings
+from bench.core.enums import Route
 from bench.datasets.fetch import DataFile
-from bench.options import Route
-from bench.runs.records import Environment
-from bench.runs.store import run_name
 from bench.server.info import ServerInfo
 from bench.site.privacy import Scrubber, public_body
-from bench.speed.records import Failure
-from benchmarks.made_up_runs import MadeUpRun
+from bench.store.records import Environment
+from bench.store.run import run_name
+from bench.store.speed_records import Failure
+from perf.made_up_runs import MadeUpRun
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,11 @@ import shutil
 
 import pytest
 
-from bench.errors import InputError
+from bench.core.errors import InputError
 from bench.site import folder
 from bench.site.config import Config
-from bench.site.publishing import latest_suite, publish
-from benchmarks.made_up_runs import MadeUpRun
+from bench.site.publisher import latest_suite, publish
+from perf.made_up_runs import MadeUpRun
 
 
 def store(project, name, **facts):

@@ -9,7 +9,7 @@ import pytest
 
 from bench.site.config import Config
 from bench.site.folder import MANIFEST
-from bench.site.publishing import latest_suite, publish
+from bench.site.publisher import latest_suite, publish
 from tests.support import ROOT
 
 

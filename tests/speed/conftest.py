@@ -2,13 +2,13 @@ from contextlib import ExitStack
 
 import pytest
 
-from bench.runs.store import RunFolder
 from bench.server.address import parse_address
-from bench.speed import sampling
-from bench.speed.measuring import measure_speed
+from bench.speed import sampler as sampling
 from bench.speed.plan import SpeedPlan
 from bench.speed.prompts import Prompts
-from benchmarks.paced_server import MODEL, Pace, serving
+from bench.speed.run import measure_speed
+from bench.store.run import Run
+from perf.paced_server import MODEL, Pace, serving
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def serve():
 @pytest.fixture
 def folder(tmp_path):
     """Where `bench speed --model paced` stores its run."""
-    return RunFolder(tmp_path / "results", "v2b", MODEL)
+    return Run(tmp_path / "results", "v2b", MODEL)
 
 
 @pytest.fixture

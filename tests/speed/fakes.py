@@ -1,6 +1,6 @@
 """Helpers for scripting the paced server."""
 
-from benchmarks.paced_server import Turn
+from perf.paced_server import Turn
 
 WARM_UP_REQUESTS = 2
 

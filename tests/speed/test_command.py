@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from bench.demo.llama import serving
-from bench.errors import InputError
+from bench.core.errors import InputError
+from bench.launch.llama_cpp import serving
 from bench.speed.plan import parse_numbers
-from bench.speed.records import read_speed
-from benchmarks.paced_server import MODEL, Turn
+from bench.store.speed_records import read_speed
+from perf.paced_server import MODEL, Turn
 from tests.support import unavailable
 
 

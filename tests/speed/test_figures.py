@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from bench.cli.output import console
 from bench.cli.speed_view import print_speed
-from bench.runs.records import now
-from bench.speed.records import Failure, Measurement, Sample, StoredSpeed
 from bench.speed.summary import spread, summarise_context, warnings_for
+from bench.store.records import now
+from bench.store.speed_records import Failure, Measurement, Sample, StoredSpeed
 
 
 def sample(**changes):

@@ -4,9 +4,9 @@ from itertools import count
 
 import pytest
 
-from bench.errors import InputError
+from bench.core.errors import InputError
 from bench.server.errors import BrokenReplyError, UnauthorisedError
-from benchmarks.paced_server import Turn, count_tokens
+from perf.paced_server import Turn, count_tokens
 from tests.speed.fakes import WARM_UP_REQUESTS, props, turns, warned
 
 

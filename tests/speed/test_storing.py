@@ -1,11 +1,11 @@
 import pytest
 
-from bench.errors import InputError
-from bench.runs.identity import this_environment
-from bench.runs.records import RunInfo, now
+from bench.core.errors import InputError
 from bench.server.info import ServerInfo
-from bench.speed.records import read_speed
-from benchmarks.paced_server import MODEL, Turn
+from bench.store.identity import this_environment
+from bench.store.records import RunInfo, now
+from bench.store.speed_records import read_speed
+from perf.paced_server import MODEL, Turn
 from tests.speed.fakes import props
 
 

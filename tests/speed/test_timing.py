@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bench.server.stream import Chunk, StreamParser, Usage
-from bench.speed.timing import time_reply
+from bench.speed.sample import time_reply
 
 WORDS = (" a", " remarkable", " ferry", ",", " in", " circumstances")
 

@@ -2,11 +2,11 @@ import tomllib
 
 import pytest
 
-from bench.errors import InputError
-from bench.files import shipped
-from bench.runs.catalog import load_tasks, suite_fingerprint
+from bench.core.errors import InputError
+from bench.core.files import shipped
 from bench.suite.fingerprint import fingerprint
-from bench.suite.loading import choose_tasks, load_suite, shipped_suites
+from bench.suite.loader import choose_tasks, load_suite, shipped_suites
+from bench.tasks.prepared import load_tasks, suite_fingerprint
 from scripts.lock_suite import sample_digests
 
 V2B = (shipped("suites") / "v2b.toml").read_text("utf-8")

@@ -1,0 +1,125 @@
+"""Two runs on the same items, and ranks among many."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from math import erfc, hypot, sqrt
+
+import numpy as np
+
+from bench.analysis.stats.means import Z95, Floats, Part, error_terms, mean, stderr
+
+ALPHA = 0.05
+_DETECTABLE = 2.801585
+"""Standard errors in a gap that a test at 5% finds four times in five."""
+_FEWEST_FLIPS = 6
+"""With fewer, even all one way, the exact test cannot reach 5%."""
+_FEW_CLUSTERS = 50
+"""With fewer in a task, its own spread is too rough a guess to test by: false alarms would reach 10%."""
+_NO_ERROR = 1e-7
+"""Below this, a standard error is rounding noise."""
+
+
+@dataclass(frozen=True)
+class Gap:
+    difference: float
+    stderr: float | None
+    margin: float | None
+    """Half the width of the 95% interval."""
+    p: float
+    detectable: float | None
+    """The smallest true gap that would probably have been found."""
+
+
+@cache
+def mcnemar(only_a: int, only_b: int) -> float:
+    """The exact two-sided p, from the items that only one of two runs got right."""
+    flips = only_a + only_b
+    ways = tail = 1
+    for k in range(min(only_a, only_b)):
+        ways = ways * (flips - k) // (k + 1)
+        tail += ways
+    return min(1.0, 2 * tail / (1 << flips))
+
+
+def gap(differences: Sequence[Part]) -> Gap:
+    """The paired test. Each part holds A's item scores minus B's."""
+    difference, error = mean(differences), stderr(differences)
+    only_a = sum(int((part.values > 0).sum()) for part in differences)
+    only_b = sum(int((part.values < 0).sum()) for part in differences)
+    margin = detectable = None
+    if error is not None and error > _NO_ERROR:
+        total = sum(part.weight for part in differences)
+        steady = [part for part in differences if (stderr([part]) or 0) <= _NO_ERROR]
+        margin = max(Z95 * error, hypot(*(part.weight / total * _unseen([part]) for part in steady)))
+        detectable = max(_DETECTABLE * error, _FEWEST_FLIPS / sum(len(part.clusters) for part in differences))
+    elif error is not None:
+        margin = _unseen(differences)
+    test_error = stderr(differences, around_zero=True) if _is_small(differences) else error
+    return Gap(difference, error, margin, _p(differences, difference, test_error, only_a, only_b), detectable)
+
+
+def pairwise_p(runs: Sequence[Part]) -> Floats:
+    """The p of `gap` for every two runs at once. Each part holds a row of 0/1 scores for each run."""
+    means = _means(runs)
+    right = np.concatenate([part.values for part in runs], axis=1)
+    only = (right @ (1 - right).T).astype(int)
+    terms = error_terms(runs, around_zero=_is_small(runs))
+    errors = None
+    if terms is not None:
+        # The terms of a difference are the difference of the terms.
+        products = terms @ terms.T
+        errors = np.sqrt(np.maximum(0, np.add.outer(products.diagonal(), products.diagonal()) - 2 * products))
+    p = np.ones((len(means), len(means)))
+    for a, b in zip(*np.triu_indices(len(means), 1), strict=True):
+        error = None if errors is None else errors[a, b]
+        p[a, b] = p[b, a] = _p(runs, means[a] - means[b], error, int(only[a, b]), int(only[b, a]))
+    return p
+
+
+def holm(p: Floats) -> Floats:
+    """Holm's correction for making all these tests together."""
+    order = np.argsort(p, kind="stable")
+    adjusted = np.empty(len(p))
+    adjusted[order] = np.minimum(1, np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)))
+    return adjusted
+
+
+def rank_ranges(scores: Floats, p: Floats) -> list[tuple[int, int]]:
+    """The best and worst rank that each run could hold, from the uncorrected p of every two."""
+    pairs = np.triu_indices(len(scores), 1)
+    apart = np.zeros(p.shape, dtype=bool)
+    apart[pairs] = holm(p[pairs]) < ALPHA
+    beats = (apart | apart.T) & np.greater.outer(scores, scores)
+    return [(1 + int(beats[:, run].sum()), len(scores) - int(beats[run].sum())) for run in range(len(scores))]
+
+
+def _unseen(parts: Sequence[Part]) -> float:
+    """The margin where no spread was seen: so many items could go another way without one turning up."""
+    share: float = 1 - (ALPHA / 2) ** (1 / sum(part.cluster_count for part in parts))
+    return share * (1 + abs(mean(parts)))
+
+
+def _means(runs: Sequence[Part]) -> Floats:
+    weights = [part.weight for part in runs]
+    return np.asarray(np.average([part.values.mean(axis=-1) for part in runs], axis=0, weights=weights))
+
+
+def _is_exact(parts: Sequence[Part]) -> bool:
+    return len(parts) == 1 and parts[0].cluster_count == len(parts[0].clusters)
+
+
+def _is_small(parts: Sequence[Part]) -> bool:
+    return any(part.cluster_count < _FEW_CLUSTERS for part in parts)
+
+
+def _p(parts: Sequence[Part], difference: float, error: float | None, only_a: int, only_b: int) -> float:
+    if _is_exact(parts):
+        return mcnemar(only_a, only_b)
+    if error is None or abs(difference) < _NO_ERROR:
+        return 1.0
+    if error <= _NO_ERROR:
+        # Every cluster of a task differs alike, so there is no spread to divide by: count signs.
+        return mcnemar(min(max(only_a, only_b), *(part.cluster_count for part in parts)), min(only_a, only_b))
+    # On a handful of flips the normal curve claims more than even a clean sweep could show.
+    return max(erfc(abs(difference) / error / sqrt(2)), mcnemar(only_a + only_b, 0))

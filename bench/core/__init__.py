@@ -1,0 +1,1 @@
+"""The types, errors and file helpers that every other package uses."""

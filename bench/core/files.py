@@ -1,0 +1,56 @@
+"""Where files live, and how they are written so that a crash never leaves half of one."""
+
+from __future__ import annotations  # The Makefile imports this with the host's Python, which may be old.
+
+import codecs
+import hashlib
+import json
+import os
+import secrets
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parents[1]
+
+
+def cache_dir() -> Path:
+    """The folder for downloads and whatever else can be made again."""
+    if chosen := os.environ.get("BENCH_CACHE"):
+        return Path(chosen).expanduser().absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "local-llm-benchmarks"
+
+
+def shipped(folder: str) -> Path:
+    """A data folder of the project, such as `suites`: inside the wheel, or at the top of a checkout."""
+    in_wheel = _PACKAGE / "shipped" / folder
+    return in_wheel if in_wheel.is_dir() else _PACKAGE.parent / folder
+
+
+def decode_text(data: bytes) -> str:
+    """A small text file as an editor saved it: UTF-8, UTF-16 with its mark, or else Windows-1252."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = data.decode("utf-16", errors="replace")
+    else:
+        try:
+            text = data.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            text = data.decode("cp1252", errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    """Replace `path` in one step: a reader finds the old content or the new, even after a power cut."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
+    try:
+        with draft.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def digest(value: object) -> str:
+    """A short, stable hash of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]

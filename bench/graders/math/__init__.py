@@ -1,0 +1,1 @@
+"""Reading a boxed answer, and comparing it with the right one."""

@@ -1,0 +1,1 @@
+"""Starting a model server, and making sure that it ends."""

@@ -1,0 +1,1 @@
+"""From items to stored scores: asking a server, importing replies, and grading them."""

@@ -1,0 +1,158 @@
+"""From a reply to its verdict, in worker processes: a slow or hostile answer never holds up a request."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+from bench.core.chat import Finish, Reply
+from bench.core.enums import Outcome
+from bench.core.errors import BenchError
+from bench.graders.thinking import split_thinking
+from bench.store.replies import StoredReply
+from bench.suite.model import TaskSpec
+from bench.tasks.base import Item, Task, Verdict
+from bench.tasks.kinds.choice import MultipleChoice
+from bench.tasks.registry import make_task
+
+MOST_WORKERS = 8
+"""More would only take memory and cores from a model on the same machine."""
+_START_WORKER = (
+    "import json, sys; sys.path[:] = json.loads(sys.argv[1]); import bench.runner.workers as w; w.serve()"
+)
+
+
+def as_asked(task: Task[Any], item: Item[Any], reply: Reply) -> Item[Any]:
+    """`item`, with its options in the order in which the model saw them."""
+    if isinstance(reply, StoredReply) and reply.choices and isinstance(task, MultipleChoice):
+        return task.item(item.id, "(as lm-eval asked it)", reply.choices.options, reply.choices.right)
+    return item
+
+
+def grade_reply(task: Task[Any], item: Item[Any], reply: Reply) -> Verdict:
+    """Only the answer is graded, never the thinking."""
+    if reply.finish is Finish.LOOP:
+        return Verdict(Outcome.NO_ANSWER, reason="the reply was cut while it repeated itself")
+    thinking, answer = split_thinking(reply.content)
+    if answer:
+        return task.grade(as_asked(task, item, reply), answer)
+    has_thought = thinking.strip() or reply.reasoning.strip()
+    return Verdict(Outcome.NO_ANSWER, reason="nothing but thinking" if has_thought else "the reply is empty")
+
+
+class Graders:
+    """A worker process for each core, started when first needed."""
+
+    def __init__(self) -> None:
+        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+        self._threads = ThreadPoolExecutor(min(cores, MOST_WORKERS))
+        self._own = threading.local()
+        self._workers: list[_Worker] = []
+        self._closing = threading.Lock()
+        self._closed = False
+
+    def submit(self, task: Task[Any], item: Item[Any], read: Callable[[], Reply]) -> Future[Verdict]:
+        """`read` gives the reply when its turn comes, so that waiting replies take no memory."""
+        return self._threads.submit(self._grade, task, item, read)
+
+    def close(self) -> None:
+        with self._closing:
+            self._closed = True
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        for worker in self._workers:
+            worker.dismiss()
+        for worker in self._workers:
+            worker.wait()
+        self._threads.shutdown()
+
+    def _grade(self, task: Task[Any], item: Item[Any], read: Callable[[], Reply]) -> Verdict:
+        with self._closing:
+            if self._closed:
+                return Verdict(Outcome.FAILED, reason="grading was interrupted")
+            if getattr(self._own, "worker", None) is None:
+                self._own.worker = _Worker()
+                self._workers.append(self._own.worker)
+        worker: _Worker = self._own.worker
+        job = (task.spec, dict(task.files), item, read())
+        try:
+            worker.connection.send(job)
+            verdict: Verdict = worker.connection.recv()
+            return verdict
+        except (EOFError, OSError):
+            self._own.worker = None
+            worker.dismiss()
+            if (status := worker.wait()) == -signal.SIGPROF:
+                return Verdict(Outcome.WRONG, reason=f"not decided within {task.cpu_seconds:g} s")
+            return Verdict(Outcome.FAILED, reason=f"the grading process ended with status {status}")
+
+
+class _Worker:
+    def __init__(self) -> None:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            # In a group of its own, so that Ctrl-C reaches only `bench`, which then dismisses it.
+            self._process = subprocess.Popen(
+                [sys.executable, "-c", _START_WORKER, json.dumps(sys.path), str(theirs.fileno())],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                process_group=0,
+                env=os.environ | {"PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1"},
+            )
+        self.connection = Connection(ours.detach())
+
+    def dismiss(self) -> None:
+        assert self._process.stdin is not None
+        self._process.stdin.close()
+
+    def wait(self) -> int:
+        try:
+            return self._process.wait(timeout=3)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            return self._process.wait()
+
+
+def serve() -> None:
+    """A worker's life: grade what comes until standard input closes, as it does even after `kill -9`."""
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    os.nice(5)
+    connection = Connection(int(sys.argv[2]))
+    opened: dict[str, Task[Any]] = {}
+    try:
+        while True:
+            connection.send(_grade_job(opened, *connection.recv()))
+    except (EOFError, OSError):
+        os._exit(0)
+
+
+def _end_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)  # Sandboxes end by themselves when their pipes close.
+
+
+def _grade_job(
+    opened: dict[str, Task[Any]], spec: TaskSpec, files: dict[str, Path], item: Item[Any], reply: Reply
+) -> Verdict:
+    try:
+        if spec.name not in opened:
+            task = make_task(spec, files)
+            task.open()
+            opened[spec.name] = task
+        # Processor time does not depend on load, and the signal's default action stops even C code.
+        signal.setitimer(signal.ITIMER_PROF, opened[spec.name].cpu_seconds or 0)
+        return grade_reply(opened[spec.name], item, reply)
+    except BenchError as error:
+        return Verdict(Outcome.FAILED, reason=str(error))
+    except Exception as error:
+        return Verdict(Outcome.FAILED, reason=f"the grader raised {type(error).__name__}; please report it")
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)

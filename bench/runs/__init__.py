@@ -1,1 +1,0 @@
-"""Scheduling, the stored run, resuming and comparing."""

@@ -1,0 +1,117 @@
+"""From the time-stamped chunks of one reply to a sample. Pure: no network and no clock."""
+
+import math
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+from bench.server.stream import Chunk, Usage
+from bench.speed.prompts import CHARACTERS_PER_TOKEN
+from bench.store.speed_records import Sample
+
+FEWEST_TOKENS = 16
+"""A shorter reply is too short to time."""
+
+_FASTEST_TOKENS_PER_S = 5000
+"""Beyond this we would time a buffer being emptied, not a model."""
+_SHORTEST_S = 1e-6
+_LONGEST_BURST_GAP_S = 0.005
+"""Chunks further apart did not arrive together, however long a stall makes the mean gap."""
+_PIECE = re.compile(r"\w+|[^\w\s]|\n")
+
+
+def time_reply(chunks: Sequence[Chunk], prompt: str, round_trip_s: float = 0.0) -> Sample | None:
+    """The reply's figures, or None if it holds no text."""
+    spoken = [chunk for chunk in chunks if chunk.content or chunk.reasoning]
+    if not spoken:
+        return None
+    texts = [chunk.reasoning + chunk.content for chunk in spoken]
+    times = [max(chunk.arrived_at - chunk.sent_at, _SHORTEST_S) for chunk in spoken]
+    usage = next((chunk.usage for chunk in reversed(chunks) if chunk.usage), Usage())
+    timings = next((chunk.timings for chunk in reversed(chunks) if chunk.timings), {})
+
+    completion_tokens = usage.completion_tokens or _estimate_tokens(texts)
+    hidden = _hidden_tokens(spoken, usage)
+    text_bytes = len("".join(texts).encode(errors="replace"))
+    # A token has at least a byte. So the rest is thinking that the server neither streams nor declares.
+    overcounted = completion_tokens - hidden > text_bytes + FEWEST_TOKENS
+    if overcounted:
+        hidden = completion_tokens - _estimate_tokens(texts)
+    tokens = completion_tokens - hidden
+    if tokens == len(spoken) + 1 and any(chunk.finish_reason == "stop" for chunk in chunks):
+        tokens -= 1  # The end-of-text token is counted, but comes after the last text.
+
+    starts = _burst_starts(times)
+    head = starts[1] if len(starts) > 1 else len(times)
+    first_tokens = _tokens_in_head(texts, head, tokens)
+    span_s = times[-1] - times[head - 1]
+    rate = (tokens - first_tokens) / span_s if span_s > 0 else math.inf
+    long_enough = tokens >= FEWEST_TOKENS
+    # A reader that is held up for a moment sees even an emptied buffer in two or three bursts.
+    at_once = (
+        rate > _FASTEST_TOKENS_PER_S or first_tokens > 0.75 * tokens or (len(starts) < 4 and span_s < 0.1)
+    )
+    buffered = (len(spoken) == 1 and spoken[0].whole) or (long_enough and at_once)
+
+    prompt_tokens = usage.prompt_tokens or max(1, round(len(prompt) / CHARACTERS_PER_TOKEN))
+    cached = usage.cached_tokens
+    if cached is None and "cache_n" in timings:
+        cached = int(timings["cache_n"])
+    read_tokens = prompt_tokens - (cached or 0)
+    # Where the network's delay is most of the wait, its jitter must not make a rate of millions.
+    reading_s = max(times[0] - round_trip_s, times[0] / 4)
+    return Sample(
+        prompt_tokens=prompt_tokens,
+        cached_tokens=cached,
+        completion_tokens=completion_tokens,
+        estimated=overcounted or not (usage.prompt_tokens and usage.completion_tokens),
+        # A chunk seldom holds less than a token, and a token of prose has about four bytes.
+        doubtful=long_enough and not 0.9 * len(spoken) <= tokens <= max(1.5 * len(spoken), text_bytes / 2),
+        chunks=len(spoken),
+        first_tokens=first_tokens,
+        hidden_tokens=hidden,
+        ttft_s=times[0],
+        last_token_s=times[-1],
+        buffered=buffered,
+        prompt_tokens_per_s=None if buffered or hidden else _positive(read_tokens / reading_s),
+        generation_tokens_per_s=_positive(rate) if long_enough and not buffered else None,
+        server_prompt_tokens_per_s=_positive(timings.get("prompt_per_second", 0)),
+        server_generation_tokens_per_s=_positive(timings.get("predicted_per_second", 0)),
+    )
+
+
+def _positive(figure: float) -> float | None:
+    return figure if 0 < figure < math.inf else None
+
+
+def _estimate_tokens(texts: Sequence[str]) -> int:
+    """A token for each chunk, unless the chunks plainly hold more."""
+    pieces = len(_PIECE.findall("".join(texts)))
+    return pieces if pieces > 1.25 * len(texts) else len(texts)
+
+
+def _hidden_tokens(spoken: Sequence[Chunk], usage: Usage) -> int:
+    shown = any(chunk.reasoning for chunk in spoken) or "think>" in "".join(c.content for c in spoken)
+    unexplained = (usage.completion_tokens or 0) - len(spoken)
+    thinking = usage.reasoning_tokens or 0
+    return thinking if not shown and thinking <= unexplained else 0
+
+
+def _burst_starts(times: Sequence[float]) -> list[int]:
+    """Where each group of chunks that arrived together begins. Speculative decoding and proxies make them."""
+    mean_gap = (times[-1] - times[0]) / max(len(times) - 1, 1)
+    together_s = min(max(mean_gap / 4, 1e-4), _LONGEST_BURST_GAP_S)
+    gaps = enumerate((later - earlier for earlier, later in pairwise(times)), start=1)
+    return [0, *(index for index, gap in gaps if gap > together_s)]
+
+
+def _tokens_in_head(texts: Sequence[str], head: int, tokens: int) -> int:
+    """How many of the reply's tokens its first `head` chunks hold. Servers give only the total."""
+    # Words and marks follow tokens closely, but not in text without spaces.
+    sizes = [max(1, len(_PIECE.findall(text))) for text in texts]
+    if abs(sum(sizes) - tokens) > 0.25 * tokens:
+        sizes = [len(text) for text in texts]
+    share = round(tokens * sum(sizes[:head]) / sum(sizes))
+    if tokens < len(texts):  # a proxy that splits tokens
+        return max(1, share)
+    return min(max(share, head), tokens - (len(texts) - head))

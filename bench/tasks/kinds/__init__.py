@@ -1,0 +1,1 @@
+"""What the tasks of one kind share: the prompt, the key and the verdict."""

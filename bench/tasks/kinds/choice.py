@@ -1,0 +1,76 @@
+"""What all multiple-choice tasks share: the prompt, the key and the verdict."""
+
+from collections.abc import Sequence
+from string import ascii_uppercase
+
+from typing_extensions import TypedDict
+
+from bench.core.enums import Outcome
+from bench.graders.choice.reader import read_choice
+from bench.tasks.base import Item, Task, Verdict
+
+_TEMPLATES = {
+    "en": (
+        "{question}\n\n{options}\n\n"
+        'Think step by step, then end your reply with "The answer is (X)", '
+        "where X is the letter of the correct option."
+    ),
+    "de": (
+        "{question}\n\n{options}\n\n"
+        'Denke Schritt für Schritt nach und schließe mit "Die Antwort ist (X)", '
+        "wobei X der Buchstabe der richtigen Option ist."
+    ),
+}
+_OPTION = "({letter}) {text}"
+
+
+class ChoiceKey(TypedDict):
+    letter: str
+    spans: list[list[int]]
+    """Where each option's text starts and ends in the prompt, which saves storing it twice."""
+
+
+class MultipleChoice(Task[ChoiceKey]):
+    """A subclass writes `load`, and makes each item with `item`."""
+
+    language = "en"
+
+    def templates(self) -> dict[str, str]:
+        return {"user": _TEMPLATES[self.language], "option": _OPTION}
+
+    def item(
+        self,
+        id: object,
+        question: str,
+        options: Sequence[str],
+        right: int,
+        *,
+        subject: str = "",
+        cluster: str | None = None,
+    ) -> Item[ChoiceKey]:
+        """`right` counts from 0. The subject is both the sample's stratum and a group of the score."""
+        opening, closing = _TEMPLATES[self.language].split("\n{options}")
+        prompt = opening.format(question=question.strip())
+        spans = []
+        for letter, text in zip(ascii_uppercase, map(str.strip, options), strict=False):
+            prompt += "\n" + _OPTION.format(letter=letter, text=text)
+            spans.append([len(prompt) - len(text), len(prompt)])
+        return Item(
+            id=str(id),
+            messages=[{"role": "user", "content": prompt + closing}],
+            key={"letter": ascii_uppercase[right], "spans": spans},
+            stratum=subject,
+            cluster=cluster,
+            groups={"subject": subject} if subject else {},
+        )
+
+    def grade(self, item: Item[ChoiceKey], answer: str) -> Verdict:
+        prompt = item.messages[-1]["content"]
+        choice = read_choice(answer, [prompt[start:end] for start, end in item.key["spans"]])
+        if choice.letter is None:
+            return Verdict(Outcome.NO_ANSWER, reason=choice.reason)
+        outcome = Outcome.CORRECT if choice.letter == item.key["letter"] else Outcome.WRONG
+        return Verdict(outcome, choice.letter, choice.reason)
+
+    def right_answer(self, item: Item[ChoiceKey]) -> str:
+        return item.key["letter"]

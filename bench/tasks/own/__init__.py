@@ -1,0 +1,1 @@
+"""Tasks whose items come from a user's own file."""

@@ -1,0 +1,122 @@
+"""Tasks made ready: data fetched and checked, items in sample order.
+
+A task's items are prepared once and kept in the cache, so that a run starts without parsing data sets.
+"""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from functools import cache, cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import bench
+from bench.core.enums import Profile
+from bench.core.errors import InputError, some
+from bench.core.files import cache_dir, digest, write_atomically
+from bench.datasets import Progress
+from bench.datasets.fetch import DataFile, TaskData, fetch_task
+from bench.suite.fingerprint import check_lock, fingerprint
+from bench.suite.model import Suite, TaskSpec
+from bench.suite.sample import sample_order
+from bench.tasks.base import Item, Task
+from bench.tasks.registry import make_task
+
+
+@dataclass
+class LoadedTask:
+    task: Task[Any]
+    files: list[DataFile]
+    version: str
+    """Changes with anything that could change an item or a verdict: entry, data or code."""
+    total: int
+    data: str
+    """A hash of all prompts and right answers."""
+    _prepared: Path
+
+    @property
+    def spec(self) -> TaskSpec:
+        return self.task.spec
+
+    @property
+    def pinned(self) -> bool:
+        return all(file.pinned for file in self.files)
+
+    @cached_property
+    def items(self) -> list[Item[Any]]:
+        return self.sample(Profile.FULL)
+
+    def size(self, profile: Profile, limit: int | None = None) -> int:
+        quick_n = self.spec.quick_n if profile is Profile.QUICK else None
+        return min(self.total, quick_n or self.total, limit or self.total)
+
+    def sample(self, profile: Profile, limit: int | None = None) -> list[Item[Any]]:
+        with self._prepared.open("rb") as file:
+            return [Item(**json.loads(line)) for line in islice(file, 1, 1 + self.size(profile, limit))]
+
+
+def load_tasks(suite: Suite, specs: Iterable[TaskSpec], progress: Progress | None = None) -> list[LoadedTask]:
+    return [_load(spec, fetch_task(suite, spec, progress)) for spec in specs]
+
+
+def suite_fingerprint(suite: Suite) -> str:
+    seen = fingerprint(suite, {spec.name: make_task(spec, {}).templates() for spec in suite.tasks})
+    check_lock(suite.version, seen)
+    return seen
+
+
+@cache
+def _code_version() -> str:
+    package = Path(bench.__file__).parent
+    code = hashlib.sha256()
+    for pattern in ("datasets/*.py", "graders/**/*.py", "sandbox/**/*.py", "suite/*.py", "tasks/**/*.py"):
+        for path in sorted(package.glob(pattern)):
+            code.update(path.read_bytes())
+    return code.hexdigest()
+
+
+def _load(spec: TaskSpec, data: TaskData) -> LoadedTask:
+    task = make_task(spec, data.paths)
+    version = digest([_code_version(), spec.model_dump(mode="json"), [file.sha256 for file in data.files]])
+    prepared = cache_dir() / "items" / f"{spec.name}-{version}.jsonl"
+    header = _header(prepared) or _prepare(task, data, prepared)
+    return LoadedTask(task, data.files, version, header["total"], header["data"], prepared)
+
+
+def _header(prepared: Path) -> dict[str, Any] | None:
+    with suppress(FileNotFoundError, ValueError), prepared.open("rb") as file:
+        header: dict[str, Any] = json.loads(file.readline())
+        if header["bytes"] == prepared.stat().st_size - file.tell():
+            return header
+    return None
+
+
+def _prepare(task: Task[Any], data: TaskData, prepared: Path) -> dict[str, Any]:
+    name, where = task.spec.name, some([str(path) for path in data.paths.values()], 2)
+    try:
+        loaded = list(task.load())
+    except Exception as error:
+        if isinstance(error, InputError | OSError) or all(file.pinned for file in data.files):
+            raise
+        raise InputError(
+            f"The unpinned data of {name} cannot be read ({type(error).__name__}: {error}).",
+            f"Replace {where} with the original.",
+        ) from None
+    if not loaded:
+        raise InputError(f"Task {name} has no items.", f"Check {where}.")
+    if repeated := [item_id for item_id, count in Counter(item.id for item in loaded).items() if count > 1]:
+        raise InputError(f"Task {name} repeats the id {some(repeated)}.", f"Make the ids in {where} unique.")
+    by_id = {item.id: item for item in loaded}
+    items = [by_id[item_id] for item_id in sample_order(name, {item.id: item.stratum for item in loaded})]
+    lines = "".join(f"{json.dumps(asdict(item))}\n" for item in items)
+    header = {
+        "total": len(items),
+        "data": digest([(item.id, item.messages, task.right_answer(item)) for item in items]),
+        "bytes": len(lines),
+    }
+    write_atomically(prepared, f"{json.dumps(header)}\n{lines}")
+    return header

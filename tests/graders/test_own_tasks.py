@@ -1,0 +1,198 @@
+import csv
+import io
+import json
+from contextlib import suppress
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from bench.core.enums import Outcome
+from bench.core.errors import InputError
+
+QUESTION = "Wo liegt Köln, etwa?"
+COMMAS = f'question,A,B,answer\n"{QUESTION}",Rhein,Elbe,A\n'
+SEMICOLONS = f"question;A;B;answer\n{QUESTION};Rhein;Elbe;A\n"
+ROW = {"question": QUESTION, "options": ["Rhein", "Elbe"], "answer": "A"}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        COMMAS,
+        COMMAS.encode("utf-8-sig"),
+        SEMICOLONS.replace("\n", "\r\n").encode("cp1252"),
+        SEMICOLONS.replace(";", "\t").encode("utf-16"),
+        f"sep=;\n{SEMICOLONS}",
+        f"My quiz;;;\n;;;\n{SEMICOLONS};;;\n\n",
+        f"```csv\n{COMMAS}```\n",
+        COMMAS + "question,A,B,answer\n",
+        f" Question ;Option A;OPTION_B;Option C;Correct Answer;;\n{QUESTION}; Rhein ;Elbe;;a;;\n",
+        f"Frage;Antwort;B;A;Notiz\n{QUESTION};rhein;Elbe;Rhein;neu\n",
+        f"question;option_1;option_2;answer\n{QUESTION};Rhein;Elbe;(A)\n",
+        f"question;option_0;option_1;answer_index\n{QUESTION};Rhein;Elbe;0\n",
+        f"question;choices;answer\n{QUESTION};['Rhein', 'Elbe'];A\n",
+        json.dumps(ROW),
+        json.dumps([ROW], indent=2),
+        json.dumps(ROW | {"options": {"B": "Elbe", "A": "Rhein"}}),
+        json.dumps(ROW | {"options": ["A. Rhein", "B. Elbe"], "answer": "A. Rhein"}),
+    ],
+)
+def test_one_item_however_it_is_saved(own, content):
+    task, (item,) = own("multiple_choice", content, "de")
+    assert item.id == "0"
+    assert item.messages[0]["content"].startswith(f"{QUESTION}\n\n(A) Rhein\n(B) Elbe\n\nDenke")
+    assert task.right_answer(item) == "A"
+    assert task.grade(item, "Die Antwort ist Rhein.").outcome is Outcome.CORRECT
+    assert task.grade(item, "Die Antwort ist (B).").outcome is Outcome.WRONG
+    assert task.grade(item, "Die Antwort ist (C).").outcome is Outcome.NO_ANSWER
+
+
+def test_labels(own):
+    _, (item,) = own("exact", "ID,Question,Answer,Topic,Difficulty,Cluster\nq1,{x}?,y,maps,hard,7")
+    assert (item.id, item.stratum, item.cluster) == ("q1", "maps", "mine:cluster 7")
+    assert item.groups == {"subject": "maps", "difficulty": "hard"}
+    assert item.messages[0]["content"].startswith("{x}?\n\n")
+
+
+@pytest.mark.parametrize(
+    ("type", "content", "message"),
+    [
+        ("exact", "\n", "is empty"),
+        ("exact", "question,answer\n", "has no items"),
+        ("exact", "text,label\nx,y", "no header with a question and an answer"),
+        ("exact", "question,answer,Answer\nx,y,z", "line 1: there are two columns 'Answer'"),
+        ("exact", 'question,answer\n"a\nb",c\nx,', "line 4: `answer` is missing"),
+        ("exact", "question,answer\n,y", "line 2: `question` is missing"),
+        ("exact", "question,answer\nWho, then?,Ana", "line 2: the row has 3 cells"),
+        ("exact", 'question,answer\n"Who?,Ana\nx,y', "line 2: a quote is not closed"),
+        ("exact", "id,question,answer\n1,a,b\n1,c,d", "line 3: the id '1' is also that of line 2"),
+        ("exact", "id,question,answer\n1,a,b\n,c,d", "line 3: `id` is missing"),
+        ("exact", "id,question,answer\n\x1b[2J,a,b", "control characters"),
+        ("exact", '{"question": {"a": 1}, "answer": "b"}', "`question` is neither text nor a number"),
+        ("exact", '[{"question": "a", "answer": "b"}, 3]', "item 2 is not a JSON object"),
+        ("exact", "question,answer\n" + "a,b\n" * 100_001, "more than 100,000 items"),
+        ("multiple_choice", "question,A,answer\nq,x,A", "this has 1"),
+        ("multiple_choice", "question,A,B,C,answer\nq,x,,z,A", "option B is empty"),
+        ("multiple_choice", "question,A,B,answer\nq,x,y,C", "'C' is none of the options A to B"),
+        ("multiple_choice", "question,A,B,answer\nq,x,y,1", "could count from 0 or from 1"),
+        ("multiple_choice", "question,A,B,answer\nq,B,A,A", r"could mean \(A\) or \(B\)"),
+        ("multiple_choice", "question,A,B,answer,answer_index\nq,x,y,A,1", "name different options"),
+        ("multiple_choice", "question,A,B,answer_index\nq,x,y,2", "not a number from 0 to 1"),
+        ("multiple_choice", "question,A,B,option_1,answer\nq,x,y,z,A", "the same option"),
+        ("multiple_choice", "question,options,answer\nq,x or y,A", "not a list"),
+        ("multiple_choice", "question;options;answer\nq;['x', 'y', ...];A", "not a list"),
+        ("math", "question;answer\nq;1,250", "line 2: the answer '1,250' can be read in two ways"),
+        ("math", "question;answer\nq;1.250", "two ways"),
+        ("math", 'question,answer\nq,"0,5"', "two ways"),
+        ("math", "question,answer\nq,02-Jan", "a spreadsheet had changed it"),
+        ("math", "question,answer\nq,1.23457E+11", "a spreadsheet had changed it"),
+        ("math", "question,answer\nq,(7)", "a spreadsheet had changed it"),
+        ("math", "question,answer\nq,#DIV/0!", "a spreadsheet had changed it"),
+        ("math", r'{"question": "q", "answer": "2\times3"}', "each backslash"),
+        ("math", r'{"question": "q", "answer": "\boxed{3}"}', "each backslash"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_an_ambiguous_file_names_the_row_and_the_cause(own, type, content, message):
+    with pytest.raises(InputError, match=message):
+        own(type, content)
+
+
+@pytest.mark.parametrize(
+    ("content", "box"),
+    [
+        ("question;answer\nq;0,5", r"\frac{1}{2}"),
+        ("question;answer\nq;0,125", r"\frac{1}{8}"),
+        ("question;answer\nq;1.234,5", "1234.5"),
+        ("question;answer\nq;1\u00a0234,5", "1234.5"),
+        ('question,answer\nq,"1,250"', "1250"),
+        ('question,answer\nq,"1, 5"', "5, 1"),
+        ("question,answer\nq,1\u00a0234", "1234"),
+        ("question,answer\nq,1.234E+03", "1234"),
+        ("question,answer\nq,2.5E-07", r"\frac{1}{4000000}"),
+        ("question,answer\nq,−７", "-7"),
+        ('{"problem": "q", "answer": 1e-7}', "10^{-7}"),
+        ('{"problem": "q", "answer": 0}', "0"),
+        ('# My items\n{"problem": "q", "answer": 2}\n// The end', "2"),
+        (r'{"question": "q", "answer": "Add them.\n#### 18"}', "18"),
+    ],
+)
+def test_numbers_as_people_write_them(own, content, box):
+    task, (item,) = own("math", content)
+    assert task.grade(item, rf"\boxed{{{box}}}").outcome is Outcome.CORRECT
+    assert task.grade(item, r"\boxed{3}").outcome is Outcome.WRONG
+
+
+@pytest.mark.parametrize(("gold", "box"), [(0.5, "0{,}5"), (1000, "1.000"), (1234.5, "1.234,5")])
+def test_a_german_reply_may_write_numbers_in_german(own, gold, box):
+    task, (item,) = own("math", json.dumps({"question": "q", "answer": gold}), "de")
+    assert task.grade(item, rf"\boxed{{{box}}}").outcome is Outcome.CORRECT
+
+
+@pytest.mark.parametrize(
+    ("gold", "reply", "outcome"),
+    [
+        ("Rome", "The answer is Rome", "correct"),
+        ("Rome", "It lies in Italy.\n\n**Answer:** rome.", "correct"),
+        ("Rome", "**The answer is Rome.**", "correct"),
+        ("Rome", 'The answer is:\n\n"**Rome**".', "correct"),
+        ("Rome", "The answer is Oslo. No, the answer is Rome. It lies in Italy.", "correct"),
+        ("Rome", "The answer is Rome.\nI hope this answer is useful.", "correct"),
+        ("Rome", r"So $\boxed{\text{Rome}}$.", "correct"),
+        ("Rome", "Rome", "correct"),
+        ("Rome", "The answer is Rome, where X is your answer and nothing else.", "correct"),
+        ("Rome", 'The answer is Rome.\nI was to end with "The answer is X".', "correct"),
+        ("Rome", "The answer is X: Rome", "correct"),
+        ("Rome", "The answer is Rome because it lies in Italy.", "correct"),
+        ("Rome", "The answer is Rome. The answer is based on a map.", "correct"),
+        ("Rome", "### Answer\n> **Rome** ✅", "correct"),
+        ("Rom", "Die Antwort ist also »Rom«.", "correct"),
+        ("5", "The answer is > 5", "wrong"),
+        ("Rome", "The capital of Italy is Rome.", "correct"),
+        ("Ko\u0308ln", "Die Antwort ist „Köln“.", "correct"),
+        ("St. Louis", "The answer is St. Louis.", "correct"),
+        ("__init__", "The answer is `__init__`.", "correct"),
+        ("X", "The answer is X.", "correct"),
+        (["4", "four"], "The answer is four", "correct"),
+        ("Rome", "The answer is Rome or Oslo.", "wrong"),
+        ("Rome", "The answer is not Rome.", "wrong"),
+        ("Rome", "Oslo", "wrong"),
+        ("C", "The answer is C++", "wrong"),
+        ("5", "The answer is 5.5", "wrong"),
+        ("5", "The answer is -5", "wrong"),
+        ("Rome", "Many cities come to mind, Rome among them", "no_answer"),
+        ("Rome", "The one that it cannot be is Rome.", "no_answer"),
+    ],
+)
+def test_exact_answers(own, gold, reply, outcome):
+    task, (item,) = own("exact", json.dumps({"question": "q", "answer": gold}))
+    assert task.grade(item, reply).outcome == outcome
+
+
+def test_more_right_answers_in_further_columns(own):
+    _, (item,) = own("exact", "question,answer,answer_2,answer_3\nq,4,four,")
+    assert item.key == ["4", "four"]
+
+
+one_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+cells = st.text('ab,;\t|"\n ä').map(str.strip).filter(bool)
+
+
+@one_folder
+@given(st.lists(cells, min_size=1, max_size=4), st.sampled_from(",;\t|"))
+def test_any_question_survives_a_csv_writer(own, questions, delimiter):
+    file = io.StringIO()
+    csv.writer(file, delimiter=delimiter).writerows([("question", "answer"), *((q, "x") for q in questions)])
+    _, items = own("exact", file.getvalue())
+    assert [item.messages[0]["content"].rpartition("\n\nEnd")[0] for item in items] == questions
+
+
+@one_folder
+@given(st.sampled_from(["exact", "math", "multiple_choice"]), st.text('AB1,,,"\n[]{}\\ $.', max_size=30))
+def test_a_file_is_refused_or_its_right_answers_are_right(own, type, body):
+    with suppress(InputError):
+        task, items = own(type, f"question,answer,A,B\nq,{body}")
+        for item in items:
+            form = r"\boxed{%s}" if type == "math" else "The answer is %s"
+            assert task.grade(item, form % task.right_answer(item)).outcome is Outcome.CORRECT
