@@ -1,25 +1,55 @@
 """What goes to a model and what comes back, in the form that every part of the project shares."""
 
 from enum import StrEnum
-from typing import Literal
+from operator import not_
+from typing import Literal, NotRequired
 
-from pydantic import BaseModel, JsonValue
+from pydantic import BaseModel, Field, JsonValue
 from typing_extensions import TypedDict
+
+from bench.core.enums import Thinking
+
+SAMPLING = ("temperature", "top_p", "top_k", "min_p", "presence_penalty")
+"""The settings that shape the choice of each token. `--sampling server` sends none of them."""
+
+
+class ToolCall(BaseModel, frozen=True):
+    id: str = ""
+    name: str
+    arguments: str
+    """As the model wrote them. They should be a JSON object, but need not be."""
 
 
 class Message(TypedDict):
-    role: Literal["system", "user", "assistant"]
+    """The client puts the optional keys into the form that its server expects."""
+
+    role: Literal["system", "user", "assistant", "tool"]
     content: str
+    reasoning: NotRequired[str]
+    """The thinking behind an assistant's message."""
+    tool_calls: NotRequired[list[ToolCall]]
+    tool_call_id: NotRequired[str]
+    """The call that a tool's message answers."""
 
 
 class Settings(BaseModel, frozen=True):
-    """The request settings that can move a score."""
+    """The request settings that can move a score. One that is None is not sent."""
 
-    temperature: float = 0.0
-    seed: int = 1234
+    temperature: float | None = 0.0
+    """None with `--sampling server`."""
+    seed: int | None = 1234
     max_tokens: int = 16384
     """The most output tokens; a request gets fewer where the server's context leaves fewer."""
     extra_body: dict[str, JsonValue] = {}
+    system: str | None = None
+    """It goes before a task's own system text."""
+    top_p: float | None = None
+    top_k: int | None = None
+    min_p: float | None = None
+    presence_penalty: float | None = None
+    thinking: Thinking | None = None
+    cut_loops: bool = False
+    """End a reply that repeats one passage exactly. It is off in runs that were stored without this key."""
 
 
 class Finish(StrEnum):
@@ -39,10 +69,17 @@ class Reply(BaseModel, frozen=True):
     content: str
     reasoning: str = ""
     """Thinking that arrived in a field of its own. Thinking in tags stays in `content`."""
+    tool_calls: list[ToolCall] = Field(default=[], exclude_if=not_)
     finish: Finish = Finish.STOP
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+    cached_tokens: int | None = None
+    """The part of the prompt that the server did not have to read again."""
     seconds: float | None = None
+    tokens_saved: int | None = None
+    """Set where `bench` itself cut a loop: the output tokens that the limit would still have allowed."""
+    parser_failed: bool = Field(default=False, exclude_if=not_)
+    """The server could not parse what the model wrote, so this is the text that arrived before its error."""
 
     @property
     def truncated(self) -> bool:

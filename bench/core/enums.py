@@ -20,3 +20,11 @@ class Outcome(StrEnum):
     """Scored as wrong, counted apart."""
     FAILED = "failed"
     """The server or the sandbox failed. Never scored: the task's score stays empty."""
+
+
+class Thinking(StrEnum):
+    ON = "on"
+    OFF = "off"
+    LOW = "low"
+    MEDIUM = "medium"
+    HIGH = "high"

@@ -65,7 +65,10 @@ class ChatClient:
 
     async def ask(self, messages: Sequence[Message], settings: Settings) -> Reply:
         """A complete reply, or one of the errors of `bench.server.errors`."""
-        body: Json = {"messages": list(messages), **settings.model_dump(exclude={"extra_body"})}
+        body: Json = {
+            "messages": list(messages),
+            **settings.model_dump(include={"temperature", "seed", "max_tokens"}),
+        }
         body |= settings.extra_body
         wanted = as_count(body["max_tokens"]) or settings.max_tokens
         if context := self.info.context_size:
