@@ -40,10 +40,18 @@ _NEARBY = 120
 
 
 @dataclass(frozen=True, slots=True)
-class _Parts:
+class Parts:
     thinking: str
+    """What stood between thinking markers in the content."""
     answer: str
+    """Empty if the thinking never ends."""
     opened_unseen: bool
+    """Thinking ends that never began: the chat template put the opening marker into the prompt."""
+
+
+def split_reply(content: str, *, reasoning: str = "", truncated: bool = False) -> Parts:
+    """A reply's content in its parts, each stripped. `reasoning` is what arrived in a field of its own."""
+    return _split(content)
 
 
 def split_thinking(content: str) -> tuple[str, str]:
@@ -57,7 +65,7 @@ def opens_unseen(content: str) -> bool:
     return _split(content).opened_unseen
 
 
-def _split(content: str) -> _Parts:
+def _split(content: str) -> Parts:
     text = content.strip()
     fences = [fence.start() for fence in _FENCE.finditer(text)]
     thinking: list[str] = []
@@ -83,9 +91,9 @@ def _split(content: str) -> _Parts:
             thinking.append(piece)
             awaited = None
     if awaited is not None:
-        return _Parts(_joined([*thinking, text[start:]]), "", opened_unseen)
+        return Parts(_joined([*thinking, text[start:]]), "", opened_unseen)
     rest = _joined([*answer, text[start:]])
-    return _Parts(_joined(thinking), _unwrapped(rest) if thinking else rest, opened_unseen)
+    return Parts(_joined(thinking), _unwrapped(rest) if thinking else rest, opened_unseen)
 
 
 def _joined(pieces: list[str]) -> str:

@@ -1,13 +1,14 @@
 """What every task is made of: items, a way to load them, and a way to grade an answer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
-from bench.core.chat import Message
+from bench.core.chat import Message, ToolCall
 from bench.core.enums import Outcome
+from bench.core.files import digest
 from bench.suite.model import TaskSpec
 
 Key = TypeVar("Key")
@@ -25,6 +26,26 @@ class Item(Generic[Key]):
     """Shared by items that are not independent, even across tasks. By default `<task>:<id>`."""
     groups: dict[str, str] = field(default_factory=dict)
     """Labels to break a score down by, such as `subject`, `difficulty` or `month`."""
+    request: dict[str, Any] = field(default_factory=dict)
+    """More fields for the item's requests, such as `tools` or `response_format`."""
+
+    @property
+    def prompt_hash(self) -> str:
+        """Stored with each reply, so that a reply is never graded against another question."""
+        return digest([self.messages, self.request] if self.request else self.messages)
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """One reply as a task sees it, with its thinking set apart."""
+
+    answer: str
+    """Stripped, and empty if the reply holds nothing but thinking or tool calls."""
+    thinking: str = ""
+    tool_calls: Sequence[ToolCall] = ()
+    truncated: bool = False
+    parser_failed: bool = False
+    """The server could not parse what the model wrote."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,26 +55,28 @@ class Verdict:
     """What was read as the answer."""
     reason: str = ""
     """A few words on why. They are published, so they never quote the question."""
+    passage: str | None = None
+    """The words of the reply that state the answer, exactly as they stand there. They are not published."""
 
 
 class Task(ABC, Generic[Key]):
-    """A task module defines one subclass, and names it `TASK`.
+    """A task writes `load` and `grade`. One that holds a conversation adds `follow_up` and `grade_turns`.
 
     Task modules are imported on the way to the first request, so they import heavy libraries where used.
     """
 
+    grader_version: ClassVar[str] = "1"
+    """Raise it with any change that can move a verdict. Runs graded by different versions are marked."""
     cpu_seconds: ClassVar[float | None] = 20
     """Processor time for one verdict, after which the answer is wrong. None if `grade` limits itself."""
+    most_turns: ClassVar[int] = 1
+    """The most requests for one attempt at an item."""
 
     def __init__(self, spec: TaskSpec, files: Mapping[str, Path]) -> None:
         self.spec = spec
         self.files = files
         """The checked local copy of each source file by its path in the suite file; for a zip with
         `members`, the folder that they were unpacked into. Empty when only `templates` is wanted."""
-
-    @abstractmethod
-    def templates(self) -> dict[str, str]:
-        """The exact prompt templates by role or variant, for the fingerprint and the methodology page."""
 
     @abstractmethod
     def load(self) -> Iterator[Item[Key]]:
@@ -65,6 +88,28 @@ class Task(ABC, Generic[Key]):
 
         Runs on the main thread of a worker process. Raise `BenchError` where the fault is not the model's.
         """
+
+    def follow_up(self, item: Item[Key], turns: Sequence[Turn]) -> list[Message]:
+        """The messages that answer the last turn, such as tool results. An empty list ends the attempt.
+
+        It may depend on nothing but its arguments, because a resumed run calls it again for earlier turns.
+        """
+        return []
+
+    def grade_turns(self, item: Item[Key], turns: Sequence[Turn]) -> Verdict:
+        """Judge all replies of one attempt. By default the last one's answer goes to `grade`."""
+        last = turns[-1]
+        if last.answer:
+            return self.grade(item, last.answer)
+        if last.tool_calls:
+            return Verdict(Outcome.NO_ANSWER, reason="nothing but a tool call")
+        return Verdict(
+            Outcome.NO_ANSWER, reason="nothing but thinking" if last.thinking else "the reply is empty"
+        )
+
+    def templates(self) -> dict[str, str]:
+        """The exact prompt templates by role or variant, for the fingerprint and the methodology page."""
+        return {}
 
     def right_answer(self, item: Item[Key]) -> str | None:
         """The answer that a person would be shown as right, where there is a single one."""
