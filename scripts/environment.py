@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import hashlib
 import logging
 import platform
@@ -13,6 +12,7 @@ import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
+from bench.core import files
 from bench.core.errors import InputError
 from scripts import ROOT
 
@@ -27,8 +27,7 @@ _log = logging.getLogger("bench")
 
 def ensure_environment(lock: str) -> Path:
     """The folder of programs of an environment that holds the project and `requirements/<lock>.txt`."""
-    with Path(__file__).open("rb") as guard:
-        fcntl.flock(guard, fcntl.LOCK_EX)
+    with files.lock(Path(__file__)):
         if not (_PYTHON.exists() and _stamp(lock).exists()):
             _install(lock)
     return _PYTHON.parent

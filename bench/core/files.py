@@ -3,10 +3,13 @@
 from __future__ import annotations  # The Makefile imports this with the host's Python, which may be old.
 
 import codecs
+import fcntl
 import hashlib
 import json
 import os
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parents[1]
@@ -49,6 +52,20 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def lock(path: Path, *, wait: bool = True) -> Iterator[None]:
+    """Hold an existing file or folder against other processes. Without `wait`, raise `BlockingIOError`.
+
+    The system drops the lock with the process, however that ends, and no lock file is left in the results.
+    """
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def digest(value: object) -> str:
