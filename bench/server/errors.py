@@ -3,10 +3,12 @@
 ServerError
 ├── UnavailableError     the server is down, loading or busy: wait, or use another
 ├── BrokenReplyError     this request broke: ask again, a few times
-│   └── CrowdedError     ask again with fewer requests at once
+│   ├── CrowdedError     ask again with fewer requests at once
+│   └── EmptyReplyError  the server ended the reply without a single token
 ├── RejectedError        asking again cannot help this item
 │   └── TooLongError     the prompt does not fit the context
-└── UnauthorisedError    asking again cannot help any item
+├── UnauthorisedError    the key is wrong: asking again cannot help any item
+└── WrongModelError      another model answered: no reply of this server may be stored
 """
 
 from bench.core.errors import BenchError
@@ -34,6 +36,10 @@ class CrowdedError(BrokenReplyError):
     pass
 
 
+class EmptyReplyError(BrokenReplyError):
+    pass
+
+
 class RejectedError(ServerError):
     pass
 
@@ -43,4 +49,8 @@ class TooLongError(RejectedError):
 
 
 class UnauthorisedError(ServerError):
+    status = 2
+
+
+class WrongModelError(ServerError):
     status = 2

@@ -1,11 +1,10 @@
 """What a server's complaint means, and which error stands for it."""
 
 import re
-import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
 
+from bench.core.retry import retry_after_s
 from bench.server.address import Address
 from bench.server.errors import (
     BrokenReplyError,
@@ -150,7 +149,7 @@ def complaint_of_response(status: int, body: bytes, headers: Mapping[str, str]) 
         if message.lstrip().startswith("<"):
             title = re.search(r"<title>([^<]{1,200})", message, re.IGNORECASE)
             message = f"an HTML page ({title[1].strip()})" if title else "an HTML page"
-    return Complaint(status, message, details, _seconds(headers.get("retry-after")))
+    return Complaint(status, message, details, retry_after_s(headers))
 
 
 def complaint_of_event(payload: Json) -> Complaint:
@@ -168,15 +167,3 @@ def _read_error(payload: Json) -> tuple[str, str]:
     details = " ".join(text for key in ("type", "code", "param") if isinstance(text := error.get(key), str))
     message = re.split(r"\n+(?:LiteLLM: |model=)", message, maxsplit=1)[0]  # its notes on fallbacks
     return (message or details)[:_READ_CHARACTERS], details[:_READ_CHARACTERS]
-
-
-def _seconds(retry_after: str | None) -> float | None:
-    """A `Retry-After` header, which holds seconds or a date."""
-    if not retry_after:
-        return None
-    if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", retry_after):
-        return float(retry_after)
-    try:
-        return max(0.0, parsedate_to_datetime(retry_after).timestamp() - time.time())
-    except (ValueError, OverflowError):
-        return None

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from bench.core.retry import LONGEST_RETRY_AFTER_S, pause_s
 from bench.server.client import ChatClient
 from bench.server.errors import (
     BrokenReplyError,
@@ -35,9 +36,8 @@ _STEP_BACKS = (0.98, 0.93)
 """Shares of a prompt that was refused as too long, in case we misjudged its size."""
 _MOST_DISCARDS = 5
 """In a row."""
-_WAITS_S = (0.5, 2.0)
-"""Before a request that broke is sent again."""
-_LONGEST_WAIT_S = 30.0
+_MOST_SETBACKS = 4
+"""How often a request that broke is sent again."""
 
 
 @dataclass(frozen=True)
@@ -236,16 +236,16 @@ class Sampler:
         return TooLongError(cause, remedies(self._client.info.software).for_context(context + self._reserved))
 
     async def _take(self, characters: int, output_tokens: int) -> _Taken:
-        for wait_s in _WAITS_S:
+        for setbacks in range(_MOST_SETBACKS):
             try:
                 return await self._ask(self._prompts.make(characters), output_tokens)
             except (BrokenReplyError, UnavailableError) as error:
-                await _pause(error, wait_s)
+                await _pause(error, setbacks)
         return await self._ask(self._prompts.make(characters), output_tokens)
 
     async def _take_together(self, concurrency: int, context: int) -> list[_Taken]:
         """One round. If a request breaks, all are sent again: one sent alone would be under no load."""
-        waits_s = iter(_WAITS_S)
+        setbacks = 0
         while True:
             prompts = [self._prompts.make(self._characters[context]) for _ in range(concurrency)]
             asking = [self._ask(prompt, self._output_after(context)) for prompt in prompts]
@@ -254,9 +254,10 @@ class Sampler:
             if error is None:
                 return [outcome for outcome in outcomes if isinstance(outcome, _Taken)]
             passing = isinstance(error, BrokenReplyError | UnavailableError)
-            if not passing or isinstance(error, CrowdedError) or (wait_s := next(waits_s, None)) is None:
+            if not passing or isinstance(error, CrowdedError) or setbacks == _MOST_SETBACKS:
                 raise error
-            await _pause(error, wait_s)
+            await _pause(error, setbacks)
+            setbacks += 1
 
     async def _ask(self, prompt: str, output_tokens: int) -> _Taken:
         body = {
@@ -287,9 +288,11 @@ def _pace(sample: Sample) -> float:
     return sample.generation_tokens_per_s or sample.completion_tokens / sample.last_token_s
 
 
-async def _pause(error: BaseException, wait_s: float) -> None:
+async def _pause(error: BaseException, setbacks: int) -> None:
     asked_s = error.retry_after_s if isinstance(error, UnavailableError) else None
-    await asyncio.sleep(min(wait_s if asked_s is None else asked_s, _LONGEST_WAIT_S))
+    if (asked_s or 0) > LONGEST_RETRY_AFTER_S:
+        raise error
+    await asyncio.sleep(pause_s(setbacks, asked_s))
 
 
 def _always_warm() -> ServerError:

@@ -7,6 +7,7 @@ import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pyarrow
 import pyarrow.parquet
@@ -30,6 +31,8 @@ class Files(BaseHTTPRequestHandler):
         start = int(self.headers["Range"][6:-1]) if self.headers["Range"] and trick != "no ranges" else 0
         if isinstance(trick, int):
             return self.answer(trick, {})
+        if isinstance(trick, dict):
+            return self.answer(429, trick)
         if trick and trick.startswith("http"):
             return self.answer(302, {"Location": trick})
         if start >= len(data):
@@ -71,7 +74,9 @@ def hub(serve, tmp_path, monkeypatch):
     server = serve()
     monkeypatch.setenv("HF_ENDPOINT", f"{server.url}/")
     monkeypatch.setenv("BENCH_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(download, "PAUSES_S", (0, 0))
+    server.waits = []
+    monkeypatch.setattr(download, "MOST_SETBACKS", 2)
+    monkeypatch.setattr(download, "time", SimpleNamespace(sleep=server.waits.append))
     return server
 
 
@@ -129,6 +134,28 @@ def test_the_next_command_completes_or_replaces_what_was_left(hub, tmp_path, lef
     assert fetch()[0].read_bytes() == DATA
     assert hub.seen[3][1] == f"bytes={len(left)}-"
     assert not part.exists()
+
+
+@pytest.mark.parametrize(
+    ("headers", "wait_s"),
+    [
+        ({"Retry-After": "40"}, 40),
+        ({"RateLimit": '"resolvers";r=0;t=283'}, 283),
+        ({"ratelimit": '"day";r=90;t=80000, "minute"; r=0; t=12'}, 12),
+        ({"RateLimit": "soon"}, 0.1),
+    ],
+)
+def test_a_busy_host_gets_the_wait_that_it_asks_for(hub, headers, wait_s):
+    hub.tricks = [headers]
+    assert fetch()[0].read_bytes() == DATA
+    assert hub.waits == [wait_s]
+
+
+def test_a_wait_of_hours_is_reported_and_not_sat_out(hub):
+    hub.tricks = [{"Retry-After": "7200"}]
+    with pytest.raises(BenchError, match="429, and asks to wait 7,200 s"):
+        fetch()
+    assert hub.waits == []
 
 
 def test_the_token_goes_to_the_hub_alone(hub, serve, monkeypatch):

@@ -25,7 +25,7 @@ def folder(tmp_path):
 
 @pytest.fixture
 def measure(folder, monkeypatch):
-    monkeypatch.setattr(sampling, "_WAITS_S", (0, 0))
+    monkeypatch.setattr(sampling, "pause_s", lambda *_: 0)
     monkeypatch.setattr(sampling, "Prompts", lambda: Prompts(seed=1))
 
     def run(server, progress=lambda step: None, **choices):

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from bench.server import patience
+from bench.server import timeout
 from bench.server.errors import BrokenReplyError
 from bench.server.timeout import Patience
 from tests.server.fake import CHAT, HANG, Answer, delta
@@ -47,7 +47,7 @@ def given_up_at(monkeypatch):
         return None
 
     async def play_all(requests):
-        monkeypatch.setattr(patience, "time", SimpleNamespace(perf_counter=asyncio.get_running_loop().time))
+        monkeypatch.setattr(timeout, "time", SimpleNamespace(perf_counter=asyncio.get_running_loop().time))
         waiting = Patience(300)
         return await asyncio.gather(*(play(waiting, **request) for request in requests))
 
