@@ -2,7 +2,6 @@
 
 from __future__ import annotations  # The Makefile imports this with the host's Python, which may be old.
 
-import codecs
 import fcntl
 import hashlib
 import json
@@ -26,18 +25,6 @@ def shipped(folder: str) -> Path:
     """A data folder of the project, such as `suites`: inside the wheel, or at the top of a checkout."""
     in_wheel = _PACKAGE / "shipped" / folder
     return in_wheel if in_wheel.is_dir() else _PACKAGE.parent / folder
-
-
-def decode_text(data: bytes) -> str:
-    """A small text file as an editor saved it: UTF-8, UTF-16 with its mark, or else Windows-1252."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = data.decode("utf-16", errors="replace")
-    else:
-        try:
-            text = data.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = data.decode("cp1252", errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:

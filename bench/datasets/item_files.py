@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from bench.core.errors import InputError
-from bench.datasets.tables import parse_json
+from bench.core.text import Notify
+from bench.datasets.tables import parse_json, parse_json_lines
 from bench.datasets.text import read_lines
 
 MAX_CHARACTERS = 200_000_000
@@ -60,9 +61,9 @@ class Row:
         raise InputError(f"{self.path}, {self.place}: {cause}.", remedy)
 
 
-def read_rows(path: Path) -> list[Row]:
+def read_rows(path: Path, encoding: str | None, notify: Notify) -> list[Row]:
     """The content decides how a file is read, whatever its name ends in."""
-    lines = list(read_lines(path, max_characters=MAX_CHARACTERS))
+    lines = list(read_lines(path, encoding, max_characters=MAX_CHARACTERS, notify=notify))
     _blank_code_fence(lines)
     _blank_json_comments(lines)
     start = next((line.lstrip()[0] for line in lines if line.strip()), None)
@@ -98,8 +99,7 @@ def _from_json(path: Path, lines: list[str]) -> Iterator[Row]:
         listed = parse_json("".join(lines), str(path))
         found = ((f"item {number}", value) for number, value in enumerate(listed, start=1))
     else:
-        numbered = ((f"line {number}", line) for number, line in enumerate(lines, start=1) if line.strip())
-        found = ((place, parse_json(line, f"{path}, {place}")) for place, line in numbered)
+        found = ((f"line {number}", row) for number, row in parse_json_lines(lines, path))
     for place, value in found:
         if not isinstance(value, dict):
             raise InputError(f"{path}, {place} is not a JSON object.", "Write each item as one object.")

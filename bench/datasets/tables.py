@@ -2,11 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from bench.core.errors import InputError
+from bench.core.text import Notify, log_notice
 from bench.datasets.text import read_lines
 
 MAX_NESTING = 32
@@ -15,9 +16,15 @@ _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _ONE_PER_LINE = "Write one JSON object on each line."
 
 
-def read_json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+def read_json_lines(
+    path: Path, encoding: str | None = None, notify: Notify = log_notice
+) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each object with its line number, counted from 1. The file may be gzipped."""
-    for number, line in enumerate(read_lines(path), start=1):
+    return parse_json_lines(read_lines(path, encoding, notify=notify), path)
+
+
+def parse_json_lines(lines: Iterable[str], path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in enumerate(lines, start=1):
         if line.strip() == "[":
             raise InputError(
                 f"{path} is one JSON array, not JSON Lines.", f"{_ONE_PER_LINE} `jq -c '.[]'` does."

@@ -1,51 +1,60 @@
 """The lines of a user's text file, however it was saved or compressed."""
 
-import codecs
 import gzip
 import io
-import re
+import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
+from typing import IO
 
 from bench.core.errors import InputError
+from bench.core.text import MAX_BYTES, Notify, decoded, log_notice
 
 MAX_LINE_CHARACTERS = 2**24
-MAX_FILE_CHARACTERS = 2**32
 
-_STRAY_BYTE = re.compile("[\udc80-\udcff]")
-_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1")
+_BLOCK_BYTES = 2**20
+_NOT_TEXT_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1")
 _SAVE_AS_TEXT = "Save it as JSON Lines or CSV, in UTF-8."
 
 
-def read_lines(path: Path, *, max_characters: int = MAX_FILE_CHARACTERS) -> Iterator[str]:
-    """Each line, ending in a plain line feed. Reads the file once, so it may be a pipe."""
+def read_lines(
+    path: Path, encoding: str | None = None, *, max_characters: int = MAX_BYTES, notify: Notify = log_notice
+) -> Iterator[str]:
+    """Each line, ending in a plain line feed. The file may be gzipped, or a pipe."""
     try:
         with ExitStack() as stack:
-            file = stack.enter_context(path.open("rb"))
-            if file.peek(2).startswith(b"\x1f\x8b"):
-                file = io.BufferedReader(stack.enter_context(gzip.GzipFile(fileobj=file)))
-            encoding = _encoding(path, file.peek(4)[:4])
-            errors = "surrogateescape" if encoding == "utf-8" else "strict"
-            yield from _checked(path, io.TextIOWrapper(file, encoding, errors), max_characters)
+            file: IO[bytes] = stack.enter_context(path.open("rb"))
+            if not file.seekable():
+                file = _copied(path, file, stack.enter_context(tempfile.TemporaryFile()))
+            if _start(file).startswith(b"\x1f\x8b"):
+                file = io.BufferedReader(stack.enter_context(gzip.GzipFile(fileobj=file, mode="rb")))
+            if _start(file) in _NOT_TEXT_STARTS:
+                raise InputError(
+                    f"{path} is a workbook, an archive or a Parquet file, not text.", _SAVE_AS_TEXT
+                )
+            text = stack.enter_context(decoded(file, path, encoding, notify))
+            yield from _checked(path, text, max_characters)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} is a damaged gzip file: {error}.", "Copy or compress it again.") from None
-    except UnicodeError:
-        raise InputError(f"{path} is cut off or has an unknown encoding.", _SAVE_AS_TEXT) from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
 
 
-def _encoding(path: Path, start: bytes) -> str:
-    if start in _WORKBOOK_STARTS:
-        raise InputError(f"{path} is a workbook, an archive or a Parquet file, not text.", _SAVE_AS_TEXT)
-    if start in (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE):
-        return "utf-32"
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    zeros = [byte == 0 for byte in start[:2]]
-    return "utf-16-le" if zeros == [False, True] else "utf-16-be" if zeros == [True, False] else "utf-8"
+def _copied(path: Path, pipe: IO[bytes], copy: IO[bytes]) -> IO[bytes]:
+    """Finding the encoding takes a pass of its own, and a pipe can be read only once."""
+    while block := pipe.read(_BLOCK_BYTES):
+        if copy.tell() + copy.write(block) > MAX_BYTES:
+            raise InputError(f"{path} has more than {MAX_BYTES:,} bytes.", "Split it.")
+    copy.seek(0)
+    return copy
+
+
+def _start(file: IO[bytes]) -> bytes:
+    start = file.read(4)
+    file.seek(0)
+    return start
 
 
 def _checked(path: Path, file: io.TextIOWrapper, max_characters: int) -> Iterator[str]:
@@ -62,9 +71,4 @@ def _checked(path: Path, file: io.TextIOWrapper, max_characters: int) -> Iterato
         if "\0" in line:
             raise InputError(f"{path}, line {number} holds a zero byte, so it is not text.", _SAVE_AS_TEXT)
         # Files that were joined end to end have a byte order mark at each seam.
-        yield line.lstrip("\ufeff") if line.isascii() else _recoded(line).lstrip("\ufeff")
-
-
-def _recoded(line: str) -> str:
-    """Bytes that are not UTF-8 are Windows-1252, which is what spreadsheets write."""
-    return _STRAY_BYTE.sub(lambda stray: bytes([ord(stray[0]) - 0xDC00]).decode("cp1252"), line)
+        yield line.lstrip("\ufeff")

@@ -14,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from bench.core.enums import Profile
 from bench.core.errors import InputError, first_problem, suggest
-from bench.core.files import decode_text, digest, write_atomically
+from bench.core.files import digest, write_atomically
 from bench.store.records import RunInfo, Scores
 from bench.store.replies import Journal, StoredReply
 from bench.suite.loader import load_suite
@@ -54,7 +54,7 @@ def read_record(path: Path, kind: type[Stored]) -> Stored | None:
     if path.stat().st_size > MAX_RECORD_BYTES:
         raise InputError(f"{path} is over 200 MB, so it is no result file.", "Move it out of the way.")
     try:
-        return kind.model_validate_json(decode_text(path.read_bytes()))
+        return kind.model_validate_json(path.read_text("utf-8-sig", "replace"))
     except ValidationError as error:
         if any(problem["loc"] == ("format",) for problem in error.errors()):
             raise InputError(

@@ -7,7 +7,8 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from bench.core.errors import InputError, first_problem, suggest
-from bench.core.files import decode_text, shipped
+from bench.core.files import shipped
+from bench.core.text import read_text
 from bench.suite.model import Suite, TaskSpec
 
 MAX_BYTES = 1_000_000
@@ -32,8 +33,9 @@ def load_suite(name: str | Path) -> Suite:
     path = suite_path(name)
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"The suite file {name} is over 1 MB.", "Items go in files of their own.")
+    text = read_text(path, "utf-8" if path.parent == shipped("suites") else None)
     try:
-        suite = Suite.model_validate(tomllib.loads(decode_text(path.read_bytes())))
+        suite = Suite.model_validate(tomllib.loads(text))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(
             f"The suite file {name} is not valid TOML: {error}.",

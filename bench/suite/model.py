@@ -27,6 +27,16 @@ def _inside(path: str) -> str:
     return path
 
 
+def _known_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError(
+            f"there is no encoding {name!r}; write a name such as utf-8 or windows-1251"
+        ) from None
+    return name
+
+
 Slug = Annotated[str, AfterValidator(_slug)]
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 InnerPath = Annotated[str, AfterValidator(_inside)]
@@ -97,6 +107,8 @@ class TaskSpec(_Table):
     sources: tuple[str, ...] = ()
     file: Path | None = None
     """A JSON Lines or CSV file of items, relative to the suite file."""
+    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
+    """The encoding of `file`, where it must not be detected."""
     type: Literal["multiple_choice", "math", "exact"] | None = None
     """How the items of `file` are asked and graded."""
     language: Literal["en", "de"] = "en"

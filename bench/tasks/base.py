@@ -77,6 +77,8 @@ class Task(ABC, Generic[Key]):
         self.files = files
         """The checked local copy of each source file by its path in the suite file; for a zip with
         `members`, the folder that they were unpacked into. Empty when only `templates` is wanted."""
+        self.notices: list[str] = []
+        """What `load` found that the user should know. It is cached with the items, and shown at each use."""
 
     @abstractmethod
     def load(self) -> Iterator[Item[Key]]:

@@ -18,6 +18,7 @@ import bench
 from bench.core.enums import Profile
 from bench.core.errors import InputError, some
 from bench.core.files import cache_dir, digest, write_atomically
+from bench.core.text import log_notice
 from bench.datasets import Progress
 from bench.datasets.fetch import DataFile, TaskData, fetch_task
 from bench.suite.fingerprint import check_lock, fingerprint
@@ -84,6 +85,8 @@ def _load(spec: TaskSpec, data: TaskData) -> LoadedTask:
     version = digest([_code_version(), spec.model_dump(mode="json"), [file.sha256 for file in data.files]])
     prepared = cache_dir() / "items" / f"{spec.name}-{version}.jsonl"
     header = _header(prepared) or _prepare(task, data, prepared)
+    for notice in header["notices"]:
+        log_notice(notice)
     return LoadedTask(task, data.files, version, header["total"], header["data"], prepared)
 
 
@@ -117,6 +120,7 @@ def _prepare(task: Task[Any], data: TaskData, prepared: Path) -> dict[str, Any]:
         "total": len(items),
         "data": digest([(item.id, item.messages, task.right_answer(item)) for item in items]),
         "bytes": len(lines),
+        "notices": task.notices,
     }
     write_atomically(prepared, f"{json.dumps(header)}\n{lines}")
     return header

@@ -92,6 +92,8 @@ def test_keys_and_closed_values_may_have_another_case(tmp_path):
         ("#" * 1_000_001, "over 1 MB"),
         ("", "version: Field required"),
         (OWN + "wieght = 2", r"tasks\[1\]\.wieght: unknown key"),
+        (OWN + "encoding = 'ansi-ish'", r"tasks\[1\]\.encoding: there is no encoding 'ansi-ish'"),
+        (OWN + "encoding = 'base64'", "there is no encoding 'base64'"),
         (OWN + "weight = 0", r"tasks\[1\]\.weight"),
         (OWN + "weight = nan", r"tasks\[1\]\.weight"),
         (OWN + "Name = 'other'", "name is given twice"),
@@ -101,7 +103,7 @@ def test_keys_and_closed_values_may_have_another_case(tmp_path):
         (V2B.replace('sources = ["musr"]', 'sources = ["typo"]'), "no known source: typo"),
         (V2B.replace('"dataset.zip"', '"../dataset.zip"'), "relative path"),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_a_broken_suite_file_is_explained(tmp_path, text, message):
     (tmp_path / "mine.toml").write_text(text, "utf-8")

@@ -42,7 +42,7 @@ class InstructionTask(Task[list[Instruction]]):
 
     def load(self) -> Iterator[Item[list[Instruction]]]:
         path: Path = next(iter(self.files.values())) if self.spec.file else self.files[self.data_file]
-        for line, fields in read_json_lines(path):
+        for line, fields in read_json_lines(path, self.spec.encoding, self.notices.append):
             try:
                 yield self._item(_Row.model_validate(fields))
             except ValidationError as error:

@@ -19,7 +19,7 @@ class OwnTask(Task[Key]):
     def items(self, make: Callable[[str, Row], Item[Key]]) -> Iterator[Item[Key]]:
         """The file's items. `make` gives a row's prompt and key."""
         (path,) = self.files.values()
-        rows = read_rows(path)
+        rows = read_rows(path, self.spec.encoding, self.notices.append)
         has_ids = any(row.text("id") for row in rows)
         places: dict[str, str] = {}
         for number, row in enumerate(rows):

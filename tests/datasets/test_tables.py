@@ -1,5 +1,9 @@
 import gzip
 import json
+import os
+import tracemalloc
+from collections import deque
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -26,13 +30,41 @@ def read(tmp_path_factory):
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"]
+)
 def test_however_it_was_saved(read, encoding, newline, pack):
     assert read(pack(TEXT.replace("\n", newline).encode(encoding))) == ROWS
 
 
-def test_windows_1252(read):
-    assert read('{"a": "Größe €"}'.encode("cp1252")) == [(1, {"a": "Größe €"})]
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
+def test_files_joined_end_to_end(read, encoding):
+    assert read('{"a": "ä"}\n'.encode(encoding) * 2) == [(1, {"a": "ä"}), (2, {"a": "ä"})]
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_pipe(pack):
+    reading, writing = os.pipe()
+    with os.fdopen(reading, "rb"):
+        with os.fdopen(writing, "wb") as pipe:
+            pipe.write(pack(TEXT.encode("utf-16")))
+        assert list(read_json_lines(Path(f"/dev/fd/{reading}"))) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("word", "encoding"), [("grün 😀", "utf-8"), ("Größe", "cp1252"), ("Москва", "cp1251")]
+)
+def test_a_large_file_is_read_in_little_memory_whatever_comes_last(tmp_path, word, encoding):
+    path = tmp_path / "replies.jsonl"
+    filler = json.dumps({"reply": "The answer is here. " * 500}) + "\n"
+    path.write_text(filler * 2000 + f'{{"reply": "The answer is {word}"}}', encoding)
+    deque(read_json_lines(path), maxlen=0)  # This loads chardet, which is not what is measured.
+    tracemalloc.start()
+    [(_, last)] = deque(read_json_lines(path), maxlen=1)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert last == {"reply": f"The answer is {word}"}
+    assert peak < path.stat().st_size / 10
 
 
 def test_half_a_surrogate_pair_is_replaced(read):
@@ -51,7 +83,7 @@ def test_half_a_surrogate_pair_is_replaced(read):
         (gzip.compress(b"{}\n" * 99)[:-9], "damaged gzip"),
         (b"PK\x03\x04rest", "workbook"),
         (b'{"a": "\x00"}', "zero byte"),
-        (b'{"a": "\x81"}', "unknown encoding"),
+        ('{"a": "ü"}\n'.encode() * 10**4 + b'{"a": "\xfc"}', "not all of it is in the encoding utf-8"),
         ("{}".encode("utf-16")[:-1], "cut off"),
         (gzip.compress(b" " * (text.MAX_LINE_CHARACTERS + 1), 1), "line 1 has more than"),
     ],
