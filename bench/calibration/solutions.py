@@ -13,7 +13,7 @@ from bench.calibration.references import read_references
 from bench.core.chat import Finish
 from bench.core.errors import InputError
 from bench.core.files import digest, shipped
-from bench.graders.thinking import split_thinking
+from bench.graders.thinking import split_reply
 from bench.sandbox.judge import CodeTest, Limits
 from bench.store.run import Run
 from bench.tasks.base import Item
@@ -134,7 +134,7 @@ def _stored(folder: Run, loaded: LoadedTask, items: Mapping[str, Item[Place]]) -
 
 def _solution(loaded: LoadedTask, item: Item[Place], reply: str, recorded: bool | None = None) -> Solution:
     assert isinstance(loaded.task, LiveCodeBench)
-    return Solution(item.id, split_thinking(reply)[1], partial(_posed, loaded.task, item), recorded=recorded)
+    return Solution(item.id, split_reply(reply).answer, partial(_posed, loaded.task, item), recorded=recorded)
 
 
 def _posed(task: LiveCodeBench, item: Item[Place]) -> Posed:

@@ -16,7 +16,7 @@ from bench.core.enums import Outcome
 from bench.graders.instructions.checker import Instruction, follows
 from bench.graders.instructions.text import Text
 from bench.graders.math.latex import last_box, tidy
-from bench.graders.thinking import split_thinking
+from bench.graders.thinking import split_reply
 from bench.tasks.base import Item, Task, Verdict
 from bench.tasks.kinds.choice import MultipleChoice
 from bench.tasks.kinds.instructions import InstructionTask
@@ -60,7 +60,8 @@ def _instructions(
 
 
 def _choice(gold: str, row: Reference, verdict: Verdict) -> Cause | None:
-    thinking, answer = split_thinking(row.reply or "")
+    parts = split_reply(row.reply or "")
+    thinking, answer = parts.thinking, parts.answer
     # Where no choice is stated, the last line's last letter speaks for or against our verdict.
     stated = _STATEMENT.findall(answer) or _MENTION.findall(answer.rstrip().rpartition("\n")[2])[-1:]
     theirs = row.reference_answer
@@ -76,7 +77,8 @@ def _choice(gold: str, row: Reference, verdict: Verdict) -> Cause | None:
 
 
 def _math(gold: str, row: Reference, verdict: Verdict) -> Cause | None:
-    thinking, answer = split_thinking(row.reply or "")
+    parts = split_reply(row.reply or "")
+    thinking, answer = parts.thinking, parts.answer
     if verdict.outcome is Outcome.CORRECT:
         accepted = row.math_verify_correct or _same_values(gold, last_box(answer) or "")
         return Cause.EQUIVALENT if accepted else None

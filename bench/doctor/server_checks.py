@@ -7,7 +7,8 @@ from contextlib import aclosing, suppress
 
 from bench.core.chat import Finish, Message, Reply, Settings
 from bench.doctor.findings import Finding, Status
-from bench.graders.thinking import opens_unseen, split_thinking
+from bench.graders.markers import END_OF_TURN
+from bench.graders.thinking import split_reply, unknown_markers
 from bench.server.client import ChatClient
 from bench.server.context import estimate_tokens, shortage
 from bench.server.draft import Draft, finish_of
@@ -18,7 +19,6 @@ QUESTION = [Message(role="user", content="What is 17 + 25? Answer with the numbe
 
 _LONGER_QUESTION = [Message(role="user", content=f"Here is a small sum for you. {QUESTION[0]['content']}")]
 _THINKING_TOKENS = 1024
-_MARKERS = re.compile(r"<\|(im_start|im_end|eot_id|endoftext)\|>|<(start|end)_of_turn>|\[/?INST\]")
 
 
 def server_findings(client: ChatClient) -> list[Finding]:
@@ -70,18 +70,19 @@ async def check_thinking(client: ChatClient, settings: Settings, seconds: float)
 
 
 def _thinking_finding(reply: Reply, remedy: str) -> Finding:
-    in_tags, answer = split_thinking(reply.content)
+    parts = split_reply(reply.content, reasoning=reply.reasoning, truncated=reply.truncated)
+    in_tags, answer = parts.thinking, parts.answer
     way = "in a field of its own" if reply.reasoning.strip() else "in tags" if in_tags else None
     if not answer and not reply.truncated:
         what = f"came wholly as thinking, {way}" if way else "was empty"
         return Finding(
             "thinking", Status.FAILED, f"A finished reply {what}: that counts as no answer.", remedy
         )
-    if marker := _MARKERS.search(answer):
+    if marker := unknown_markers(answer) or re.findall(END_OF_TURN, reply.content):
         return Finding(
             "thinking", Status.WARNING, f"The reply holds the template's marker {marker[0]}.", remedy
         )
-    if opens_unseen(reply.content):
+    if parts.opened_unseen:
         text = "Thinking arrives with only a closing tag. Cut short, it could pass for an answer."
         return Finding("thinking", Status.WARNING, text, remedy)
     if way:

@@ -4,39 +4,32 @@ import re
 from bisect import bisect_left
 from dataclasses import dataclass
 
-_FORMATS = (
-    ("<think>", "</think>"),  # DeepSeek, Qwen, GLM and most others
-    ("<thinking>", "</thinking>"),
-    ("<reasoning>", "</reasoning>"),
-    ("<thought>", "</thought>"),  # EXAONE Deep
-    ("<seed:think>", "</seed:think>"),  # Seed-OSS
-    (r"\[THINK\]", r"\[/THINK\]"),  # Magistral
-    ("◁think▷", "◁/think▷"),  # Kimi-VL
-    (r"<\|START_THINKING\|>", r"<\|END_THINKING\|>"),  # Command
-    (r"<\|begin_of_thought\|>", r"<\|end_of_thought\|>"),  # OpenThinker
-    (r"<\|inner_prefix\|>", r"<\|inner_suffix\|>"),  # Apertus
-    (r"<\|channel>thought", r"<channel\|>"),  # Gemma
-    (r"\AHere are my reasoning steps:", r"\[BEGIN FINAL RESPONSE\]"),  # Apriel
-    (  # gpt-oss, with its special tokens or without
-        r"(?:<\|start\|>assistant)?<\|channel\|>analysis<\|message\|>|\Aanalysis(?=(?-i:[A-Z]))",
-        r"(?:<\|end\|>)?(?:<\|start\|>assistant)?<\|channel\|>final<\|message\|>|assistantfinal",
-    ),
+from bench.graders import markers
+from bench.graders.markers import FORMATS, Format
+
+# Group 2n + 1 opens format n, group 2n + 2 closes it, and the last group ends the turn.
+_MARKER = re.compile(
+    "".join(f"({each.opens})|({each.closes or '(?!)'})|" for each in FORMATS)
+    + f"(?P<end>{markers.END_OF_TURN})"
 )
-# Group 2n + 1 opens format n, and group 2n + 2 closes it. The look-ahead only saves time.
-_TAG = re.compile(r"(?=[<\[◁Ha])(?:" + "|".join(f"({a})|({b})" for a, b in _FORMATS) + ")", re.IGNORECASE)
-_FENCE = re.compile(r"^[ \t]*```(?![^\n`]*`)", re.MULTILINE)
-_WRAPPERS = (
-    ("<answer>", "</answer>"),
-    ("<response>", "</response>"),
-    ("<|begin_of_solution|>", "<|end_of_solution|>"),
-    ("<|START_RESPONSE|>", "<|END_RESPONSE|>"),
-    ("<|START_TEXT|>", "<|END_TEXT|>"),
-    ("", "<|return|>"),
-    ("", "<|end|>"),
-    ("", "[END FINAL RESPONSE]"),
+_CLOSING = {
+    each: re.compile("|".join(filter(None, (each.closes, each.closes_if_open))) or r"\A(?!)")
+    for each in FORMATS
+}
+_STARTS = {start: re.compile(pattern) for start, pattern in markers.STARTS.items()}
+_BEFORE_ANSWER = re.compile(rf"(?:(?:{markers.BEFORE_ANSWER})\s*)*+")
+_AFTER_ANSWER = re.compile(rf"(?:{markers.AFTER_ANSWER}|{markers.SPECIAL_TOKEN})\Z")
+_THINKING_WORD = r"(?i:think|thought|reasoning|reflection|scratchpad|monologue)"
+_LIKE_A_MARKER = re.compile(
+    rf"{markers.SPECIAL_TOKEN}|◁/?\w{{1,20}}▷|\[/?(?:INST|THINK\w{{0,20}}|THOUGHTS?|REASONING)\]"
+    # After a word, "<" starts the arguments of a template, as in vector<Thought>.
+    rf"|(?:</|(?<!\w)<|\[/)[\w:|-]{{0,20}}{_THINKING_WORD}[\w:|-]{{0,20}}[>\]]"
 )
+_BRACKET = re.compile(r"[<\[◁](?=[\w|｜/:]{3})")
+_FENCE = re.compile(r"```(?<!\S```)(?![^\n`]*`)")
 _QUOTES = ("`", "'", '"')
 _NEARBY = 120
+_MOST_UNKNOWN = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,59 +44,122 @@ class Parts:
 
 def split_reply(content: str, *, reasoning: str = "", truncated: bool = False) -> Parts:
     """A reply's content in its parts, each stripped. `reasoning` is what arrived in a field of its own."""
-    return _split(content)
+    text, reasoning = content.strip(), reasoning.strip()
+    if truncated and _repeats(text, reasoning):
+        return Parts("", "", opened_unseen=False)
+    parts = _split(_Text(text[_length_of_header(text) :]), truncated)
+    after_thinking = bool(reasoning or parts.thinking) or not text.startswith(parts.answer)
+    return Parts(parts.thinking, _unwrapped(parts.answer, after_thinking), parts.opened_unseen)
+
+
+def unknown_markers(text: str) -> list[str]:
+    """The first few things in an answer that look like markers, and that `split_reply` cannot interpret."""
+    # Gemma 4's thinking is recognised by this word, but nothing shows where it ends.
+    found = ["thought"] if text.startswith("thought\n") else []
+    reply = _Text(text)
+    for tag in filter(None, (_LIKE_A_MARKER.match(text, at.start()) for at in _BRACKET.finditer(text))):
+        is_known = tag[0] in found or tag[0] in markers.BOX_MARKS or _MARKER.fullmatch(tag[0])
+        if not is_known and not reply.quotes(tag, 0):
+            found.append(tag[0])
+        if len(found) == _MOST_UNKNOWN:
+            break
+    return found
 
 
 def split_thinking(content: str) -> tuple[str, str]:
     """The thinking and the answer, both stripped. The answer is empty if the thinking never ends."""
-    parts = _split(content)
+    parts = split_reply(content)
     return parts.thinking, parts.answer
 
 
 def opens_unseen(content: str) -> bool:
     """Whether thinking ends that never began: the chat template put the opening tag into the prompt."""
-    return _split(content).opened_unseen
+    return split_reply(content).opened_unseen
 
 
-def _split(content: str) -> Parts:
-    text = content.strip()
-    fences = [fence.start() for fence in _FENCE.finditer(text)]
+class _Text:
+    """A reply's text. It remembers what its searches found, so that no stretch is searched twice."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self._next: dict[str, int] = {}
+        self._fences: list[int] = []
+        self._fences_from = len(text)
+
+    def next_marker(self, position: int) -> re.Match[str] | None:
+        return _MARKER.match(self.text, position) or _MARKER.match(
+            self.text, min(self._next_with(start, position) for start in _STARTS)
+        )
+
+    def quotes(self, tag: re.Match[str], start: int) -> bool:
+        """Whether a tag stands in quotation marks or in code that begins after `start`."""
+        before, after = _beside(tag, start)
+        if before.endswith(_QUOTES) and after.startswith(before[-1]):
+            return True
+        if before.count("`") % 2 == after.count("`") % 2 == 1 and "```" not in before + after:
+            return True
+        # The fences on both sides must agree, because thinking often leaves a code block open.
+        return (
+            tag.start() > start
+            and self._fences_after(tag.start()) % 2 == 1
+            and self._fences_after(start) % 2 == 0
+        )
+
+    def _next_with(self, start: str, position: int) -> int:
+        """Where the next marker that starts this way is, or else the end of the text."""
+        if self._next.get(start, -1) < position:
+            first = self.text.find(start, position)
+            candidates = _STARTS[start].finditer(self.text, first) if first >= 0 else ()
+            places = (found.start() for found in candidates if _MARKER.match(self.text, found.start()))
+            self._next[start] = next(places, len(self.text))
+        return self._next[start]
+
+    def _fences_after(self, position: int) -> int:
+        if position < self._fences_from:
+            self._fences = [fence.start() for fence in _FENCE.finditer(self.text, position)]
+            self._fences_from = position
+        return len(self._fences) - bisect_left(self._fences, position)
+
+
+def _split(reply: _Text, truncated: bool) -> Parts:
+    text = reply.text
     thinking: list[str] = []
     answer: list[str] = []
-    awaited: int | None = None
+    opened: Format | None = None
     opened_unseen = False
-    start = 0
-    for tag in _TAG.finditer(text):
-        group = tag.lastindex or 0
-        if awaited not in (None, group) or _in_code(fences, start, tag.start()):
+    start = position = 0
+    while tag := _CLOSING[opened].search(text, position) if opened else reply.next_marker(position):
+        position = tag.end()
+        opens = not opened and not tag["end"] and (tag.lastindex or 0) % 2 == 1
+        is_last = position == len(text)
+        if reply.quotes(tag, start) or not (opened or is_last or _stands_apart(tag, start, opens)):
             continue
-        before, after = _beside(tag, start)
-        if _is_quoted(before, after) or (awaited is None and _is_in_a_sentence(tag, before, after)):
-            continue
-        piece, start = text[start : tag.start()], tag.end()
-        if group % 2:
+        piece, start = text[start : tag.start()], position
+        if not opened and (tag["end"] or (is_last and (opens or thinking))):
+            # The answer ends here: at the end of the turn, or at a spare tag with nothing after it.
+            return Parts(_joined(thinking), _joined([*answer, piece]), opened_unseen)
+        if opens:
             answer.append(piece)
-            awaited = group + 1
-        elif awaited is None and thinking and start == len(text):
-            answer.append(piece)  # A spare closing tag after the answer.
+            opened = FORMATS[(tag.lastindex or 0) // 2]
         else:
-            opened_unseen |= awaited is None and not thinking
+            opened_unseen |= not opened and not thinking
             thinking.append(piece)
-            awaited = None
-    if awaited is not None:
-        return Parts(_joined([*thinking, text[start:]]), "", opened_unseen)
-    rest = _joined([*answer, text[start:]])
-    return Parts(_joined(thinking), _unwrapped(rest) if thinking else rest, opened_unseen)
+            opened = None
+    if not opened:
+        return Parts(_joined(thinking), _joined([*answer, text[start:]]), opened_unseen)
+    if opened.in_words and not truncated:
+        return Parts("", text, opened_unseen=False)
+    return Parts(_joined([*thinking, text[start:]]), "", opened_unseen)
+
+
+def _repeats(content: str, reasoning: str) -> bool:
+    """Some servers send cut thinking again as the content, give or take its last few tokens."""
+    shorter, longer = sorted((content, reasoning), key=len)
+    return len(shorter) >= 0.9 * len(longer) and longer.startswith(shorter)
 
 
 def _joined(pieces: list[str]) -> str:
     return "\n\n".join(filter(None, map(str.strip, pieces)))
-
-
-def _in_code(fences: list[int], start: int, position: int) -> bool:
-    """Both sides must agree, because thinking often leaves a code block open."""
-    here = bisect_left(fences, position)
-    return (here - bisect_left(fences, start)) % 2 == 1 and (len(fences) - here) % 2 == 1
 
 
 def _beside(tag: re.Match[str], start: int) -> tuple[str, str]:
@@ -113,24 +169,34 @@ def _beside(tag: re.Match[str], start: int) -> tuple[str, str]:
     return before.rpartition("\n")[2], after.partition("\n")[0]
 
 
-def _is_quoted(before: str, after: str) -> bool:
-    in_backticks = before.count("`") % 2 == 1 and after.count("`") % 2 == 1 and "```" not in before + after
-    return in_backticks or (before.endswith(_QUOTES) and after.startswith(before[-1]))
-
-
-def _is_in_a_sentence(tag: re.Match[str], before: str, after: str) -> bool:
-    """Whether a tag that no open thinking accounts for is only being talked about."""
-    if (tag.lastindex or 0) % 2:
-        return bool(before.strip()) and not before.rstrip().endswith((".", "!", "?"))
+def _stands_apart(tag: re.Match[str], start: int, opens: bool) -> bool:
+    """Whether a tag outside any thinking is meant as one. In the middle of a sentence it is only named."""
+    before, after = _beside(tag, start)
+    if opens:
+        return not before.strip() or before.rstrip().endswith((".", "!", "?"))
     follows_its_opening = tag[0].replace("/", "") in before
-    return follows_its_opening or (
-        before.endswith(" ") and before[-2:-1].isalpha() and bool(re.match(r" [a-z]|[.,;:)]", after))
-    )
+    between_words = before.endswith(" ") and before[-2:-1].isalpha() and re.match(r" [a-z]|[.,;:)]", after)
+    return not (follows_its_opening or between_words)
 
 
-def _unwrapped(answer: str) -> str:
-    """Some models put the answer that follows their thinking into tags of its own."""
-    for opening, closing in _WRAPPERS:
-        if answer.startswith(opening):
-            answer = answer.removeprefix(opening).removesuffix(closing).strip()
+def _length_of_header(text: str) -> int:
+    header = _BEFORE_ANSWER.match(text)
+    return header.end() if header else 0
+
+
+def _unwrapped(answer: str, after_thinking: bool) -> str:
+    """The answer without the tokens and tags that stand around it."""
+    start, end = _length_of_header(answer), len(answer)
+    is_html = "</s>" in answer[-_NEARBY:] and "<s>" in answer
+    while token := _AFTER_ANSWER.search(answer, max(start, end - _NEARBY), end):
+        if token[0] in markers.BOX_MARKS or (token[0] == "</s>" and is_html):
+            break
+        end = token.start()
+        while end > start and answer[end - 1].isspace():
+            end -= 1
+    answer = answer[start:end]
+    for name in markers.ANSWER_TAGS if after_thinking else ():
+        inside, _, rest = answer.removeprefix(f"<{name}>").partition(f"</{name}>")
+        if answer.startswith(f"<{name}>") and not rest:
+            return inside.strip()
     return answer

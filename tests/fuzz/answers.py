@@ -16,7 +16,7 @@ with atheris.instrument_imports(include=["bench"]):
     from bench.graders.choice.reader import read_choice
     from bench.graders.math.equality import same_math
     from bench.graders.math.latex import bare, clean_gold, last_box, tidy
-    from bench.graders.thinking import opens_unseen, split_thinking
+    from bench.graders.thinking import split_reply, unknown_markers
     from bench.suite.model import TaskSpec
     from bench.tasks.base import Item
     from bench.tasks.own.exact import OwnExact
@@ -47,9 +47,11 @@ def spelled(data, words):
 def readers(data):
     text, *options = spelled(data, PROSE.split("|")).split("\0")
     options = [*options[:8], "Paris", "12 m"]
-    thinking, answer = split_thinking(text)
+    parts = split_reply(text)
+    thinking, answer = parts.thinking, parts.answer
+    assert all(marker in answer for marker in unknown_markers(answer))
     assert (thinking, answer) == (thinking.strip(), answer.strip())
-    assert opens_unseen(text) <= (answer != text.strip())
+    assert parts.opened_unseen <= (answer != text.strip())
     assert read_choice(text, options).letter in (None, *"ABCDEFGHIJ"[: len(options)])
     assert read_choice(f"{text}\n\nFinal answer: (B)", options).letter == "B"
     assert len(last_box(text) or "") <= len(text)

@@ -14,6 +14,7 @@ from bench.datasets.tables import read_json_lines
 from bench.graders.instructions.checker import CHECKERS, Instruction, Phrase, follows, read_instruction
 from bench.graders.instructions.english import English
 from bench.graders.instructions.text import Text
+from bench.graders.markers import without_box_marks
 from bench.tasks.base import Item, Task, Verdict
 
 _ROW_FORMAT = (
@@ -29,6 +30,7 @@ class _Row(BaseModel):
 
 
 class InstructionTask(Task[list[Instruction]]):
+    grader_version = "2"
     data_file: ClassVar[str]
     libraries: ClassVar[tuple[str, ...]]
     """Those whose version can move a verdict."""
@@ -79,7 +81,7 @@ class InstructionTask(Task[list[Instruction]]):
         self.english.preload()
 
     def grade(self, item: Item[list[Instruction]], answer: str) -> Verdict:
-        text = Text(answer, self.english)
+        text = Text(without_box_marks(answer), self.english)
         missed = [instruction["id"] for instruction in item.key if not follows(text, instruction)]
         if missed:
             return Verdict(Outcome.WRONG, reason=f"not followed: {', '.join(missed)}")
