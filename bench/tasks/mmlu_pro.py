@@ -10,13 +10,17 @@ from bench.tasks.kinds.choice import ChoiceKey, MultipleChoice
 class MmluPro(MultipleChoice):
     def load(self) -> Iterator[Item[ChoiceKey]]:
         (path,) = self.files.values()
-        for row in read_parquet(path, ["question_id", "question", "options", "answer_index", "category"]):
-            options, right = without_padding(row["options"], row["answer_index"])
+        for row in read_parquet(path, ["question_id", "question", "options", "answer", "category"]):
+            options, right = without_padding(row["options"], row["answer"])
             yield self.item(row["question_id"], row["question"], options, right, subject=row["category"])
 
 
-def without_padding(slots: list[str | None], right: int) -> tuple[list[str], int]:
-    """The real options, and the right one's place among them."""
+def without_padding(slots: list[str | None], letter: str) -> tuple[list[str], int]:
+    """The real options, and the place among them of the one with this letter.
+
+    The letter is the key, because `answer_index` contradicts it in question 3983, where the letter is right.
+    """
+    right = ord(letter) - ord("A")
     options = {slot: text for slot, text in enumerate(slots) if text and (text != "N/A" or slot == right)}
     return list(options.values()), list(options).index(right)
 

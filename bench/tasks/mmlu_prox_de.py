@@ -15,9 +15,9 @@ class MmluProxGerman(MultipleChoice):
 
     def load(self) -> Iterator[Item[ChoiceKey]]:
         (path,) = self.files.values()
-        columns = ["question_id", "question_id_src", "question", *_OPTIONS, "answer_index", "category"]
+        columns = ["question_id", "question_id_src", "question", *_OPTIONS, "answer", "category"]
         for row in read_parquet(path, columns):
-            options, right = without_padding([row[name] for name in _OPTIONS], row["answer_index"])
+            options, right = without_padding([row[name] for name in _OPTIONS], row["answer"])
             yield self.item(
                 row["question_id"],
                 row["question"],

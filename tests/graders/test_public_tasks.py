@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import pyarrow.parquet
 import pytest
 
 from bench.core.chat import Reply
@@ -10,6 +11,7 @@ from bench.runner.workers import grade_reply
 from bench.suite.loader import choose_tasks, load_suite
 from bench.tasks.mmlu_pro import without_padding
 from bench.tasks.prepared import load_tasks
+from bench.tasks.registry import make_task
 from tests.support import recorded
 
 
@@ -66,7 +68,24 @@ def test_a_translation_shares_its_original_s_cluster(load):
 
 
 def test_padding_is_no_option():
-    assert without_padding(["a", "N/A", "b", None], 2) == (["a", "b"], 1)
+    assert without_padding(["a", "N/A", "b", None], "C") == (["a", "b"], 1)
+
+
+@pytest.mark.parametrize("name", ["mmlu_pro", "mmlu_prox_de"])
+def test_the_letter_is_the_key_where_the_index_contradicts_it(tmp_path, name):
+    options = list("abcdefghij")
+    row = {"question_id": 1, "question_id_src": 1, "question": "q", "category": "c", "options": options}
+    row |= {f"option_{slot}": text for slot, text in enumerate(options)} | {"answer": "C", "answer_index": 1}
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist([row]), tmp_path / "rows.parquet")
+    (spec,) = choose_tasks(load_suite("v2b"), [name])
+    task = make_task(spec, {"rows": tmp_path / "rows.parquet"})
+    assert [task.right_answer(item) for item in task.load()] == ["C"]
+
+
+def test_an_option_identical_to_the_right_one_is_right(own):
+    task, (item,) = own("multiple_choice", "question,A,B,C,D,answer\nq,Bb,BB,Bb,bb,A")
+    outcomes = [task.grade(item, f"The answer is ({letter})").outcome for letter in "ABCD"]
+    assert outcomes == [Outcome.CORRECT, Outcome.WRONG, Outcome.CORRECT, Outcome.WRONG]
 
 
 @pytest.mark.parametrize(

@@ -65,5 +65,5 @@ class LmEvalSamples:
             options, right = doc["choices"], ["(A)", "(B)", "(C)", "(D)"].index(doc["answer"])
         else:
             slots = doc.get("options") or [doc[f"option_{slot}"] for slot in range(10)]
-            options, right = without_padding(slots, doc["answer_index"])
+            options, right = without_padding(slots, doc["answer"])
         return Choices(options=options, right=right)

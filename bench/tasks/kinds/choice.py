@@ -33,6 +33,7 @@ class ChoiceKey(TypedDict):
 class MultipleChoice(Task[ChoiceKey]):
     """A subclass writes `load`, and makes each item with `item`."""
 
+    grader_version = "2"
     language = "en"
 
     def templates(self) -> dict[str, str]:
@@ -66,10 +67,13 @@ class MultipleChoice(Task[ChoiceKey]):
 
     def grade(self, item: Item[ChoiceKey], answer: str) -> Verdict:
         prompt = item.messages[-1]["content"]
-        choice = read_choice(answer, [prompt[start:end] for start, end in item.key["spans"]])
+        texts = [prompt[start:end] for start, end in item.key["spans"]]
+        choice = read_choice(answer, texts)
         if choice.letter is None:
             return Verdict(Outcome.NO_ANSWER, reason=choice.reason)
-        outcome = Outcome.CORRECT if choice.letter == item.key["letter"] else Outcome.WRONG
+        # Some items repeat their right option. Letter case counts, because "Bb" is not the genotype "BB".
+        chosen, right = (texts[ascii_uppercase.index(each)] for each in (choice.letter, item.key["letter"]))
+        outcome = Outcome.CORRECT if chosen.split() == right.split() else Outcome.WRONG
         return Verdict(outcome, choice.letter, choice.reason)
 
     def right_answer(self, item: Item[ChoiceKey]) -> str:
