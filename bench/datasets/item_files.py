@@ -1,82 +1,68 @@
-"""The rows of a user's file of items: JSON Lines, a JSON list, or CSV as a spreadsheet saves it."""
+"""The rows of a user's file of items: JSON Lines, a JSON list, CSV or a workbook."""
 
 import csv
-import json
-import math
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from decimal import Decimal
+from collections.abc import Generator, Iterator
+from contextlib import closing, suppress
+from itertools import islice
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
-from bench.core.errors import InputError
+from bench.core.errors import InputError, some
 from bench.core.text import Notify
+from bench.datasets.rows import ACCEPTED_NAMES, MOST_TITLE_ROWS, Row, column_names, is_header
 from bench.datasets.tables import parse_json, parse_json_lines
 from bench.datasets.text import read_lines
+from bench.datasets.workbooks import is_workbook, read_workbook
 
 MAX_CHARACTERS = 200_000_000
 MAX_ITEMS = 100_000
 
-_MOST_TITLE_LINES = 20
 _DELIMITERS = ",;\t|"
-_OTHER_NAMES = {
-    "question": ("problem", "prompt", "frage", "aufgabe"),
-    "answer": ("answers", "correctanswer", "correct", "target", "gold", "antwort", "lösung"),
-    "options": ("choices", "optionen"),
-    "subject": ("category", "topic", "thema", "kategorie"),
-    "id": ("questionid",),
-}
-_COLUMNS = "The first row names the columns, and `question` and `answer` are among them."
+_SURELY_JSON = re.compile(r'\s*+(?:\[\s*+)?\{\s*+"')
+_TITLE = re.compile(r"[\[{]\w[\w .-]*[\]}]")
 _QUOTE = 'Put a cell in quotes if it holds a separator or a line break, and double each " inside it.'
-
-
-@dataclass(frozen=True, slots=True)
-class Row:
-    path: Path
-    place: str
-    """Such as `line 3`."""
-    cells: dict[str, Any]
-    """By name, in lower case and without spaces, hyphens or underscores."""
-    decimal_comma: bool = False
-    """Semicolons separate the cells, as they do where a spreadsheet writes 0,5 for a half."""
-
-    def text(self, name: str) -> str:
-        """A cell's text, which is empty if there is no such cell."""
-        return self.as_text(self.cells.get(name), name)
-
-    def required(self, name: str) -> str:
-        return self.text(name) or self.refuse(
-            f"`{name}` is missing or empty", "Fill it in, or remove the row."
-        )
-
-    def as_text(self, value: Any, name: str) -> str:
-        if isinstance(value, list | dict) or (isinstance(value, float) and not math.isfinite(value)):
-            self.refuse(f"`{name}` is neither text nor a number", "Write it as text.")
-        if isinstance(value, float):
-            return f"{Decimal(repr(value)).normalize():f}"
-        return "" if value is None else value.strip() if isinstance(value, str) else json.dumps(value)
-
-    def refuse(self, cause: str, remedy: str) -> NoReturn:
-        raise InputError(f"{self.path}, {self.place}: {cause}.", remedy)
+_SHAPE = (
+    'Write one object on each line, or one list of objects, such as {"question": "…", "answer": "…"}. '
+    f"Each needs the keys {ACCEPTED_NAMES}."
+)
 
 
 def read_rows(path: Path, encoding: str | None, notify: Notify) -> list[Row]:
     """The content decides how a file is read, whatever its name ends in."""
-    lines = list(read_lines(path, encoding, max_characters=MAX_CHARACTERS, notify=notify))
-    _blank_code_fence(lines)
-    _blank_json_comments(lines)
-    start = next((line.lstrip()[0] for line in lines if line.strip()), None)
-    if start is None:
-        raise InputError(f"{path} is empty.", "Write one item in each row.")
-    rows = []
-    for row in _from_json(path, lines) if start in "{[" else _from_csv(path, lines):
-        rows.append(row)
-        if len(rows) > MAX_ITEMS:
-            raise InputError(f"{path} has more than {MAX_ITEMS:,} items.", "Split it into several tasks.")
+    rows, characters = [], 0
+    with closing(read_workbook(path) if is_workbook(path) else _from_text(path, encoding, notify)) as found:
+        for row in found:
+            rows.append(row)
+            # A workbook stores a repeated text once, so its size does not limit this.
+            characters += sum(len(cell) for cell in row.cells.values() if isinstance(cell, str))
+            if len(rows) > MAX_ITEMS or characters > MAX_CHARACTERS:
+                raise InputError(
+                    f"{path} has more than {MAX_ITEMS:,} items or {MAX_CHARACTERS:,} characters.",
+                    "Split it into several tasks.",
+                )
     if not rows:
         raise InputError(f"{path} has no items.", "Write one item in each row.")
     return rows
+
+
+def _from_text(path: Path, encoding: str | None, notify: Notify) -> Generator[Row, None, None]:
+    lines = list(read_lines(path, encoding, max_characters=MAX_CHARACTERS, notify=notify))
+    _blank_code_fence(lines)
+    _blank_json_comments(lines)
+    start = _start(lines)
+    if not start:
+        raise InputError(f"{path} is empty.", "Write one item in each row.")
+    # A title such as [Draft] starts as JSON does, so the header is looked for first.
+    if not _SURELY_JSON.match(start) and (header := _find_header(lines)):
+        yield from _from_csv(path, lines, *header)
+    elif start.startswith(("{", "[")) and not _TITLE.match(start):
+        yield from _from_json(path, lines)
+    else:
+        raise InputError(
+            f"{path} is not JSON, and has no header with a question and an answer.",
+            f"The first row names the columns, with {ACCEPTED_NAMES} among them.",
+        )
 
 
 def _blank_code_fence(lines: list[str]) -> None:
@@ -89,30 +75,43 @@ def _blank_code_fence(lines: list[str]) -> None:
 def _blank_json_comments(lines: list[str]) -> None:
     """JSON has no comments, but people write them. In CSV such a line may be a row."""
     kept = ["\n" if line.lstrip().startswith(("#", "//")) else line for line in lines]
-    if next((line for line in kept if line.strip()), "").lstrip().startswith("{"):
+    if _SURELY_JSON.match(_start(kept)):
         lines[:] = kept
 
 
+def _start(lines: list[str]) -> str:
+    return "".join(islice((line for line in lines if line.strip()), 3)).lstrip()
+
+
 def _from_json(path: Path, lines: list[str]) -> Iterator[Row]:
-    found: Iterator[tuple[str, Any]]
-    if next(line for line in lines if line.strip()).lstrip().startswith("["):
-        listed = parse_json("".join(lines), str(path))
-        found = ((f"item {number}", value) for number, value in enumerate(listed, start=1))
-    else:
-        found = ((f"line {number}", row) for number, row in parse_json_lines(lines, path))
-    for place, value in found:
+    for number, (place, value) in enumerate(_json_values(path, lines)):
         if not isinstance(value, dict):
-            raise InputError(f"{path}, {place} is not a JSON object.", "Write each item as one object.")
-        yield Row(
-            path, place, dict(zip(_distinct(list(value), f"{path}, {place}"), value.values(), strict=True))
-        )
+            raise InputError(f"{path}, {place} is not a JSON object.", _SHAPE)
+        cells = dict(zip(column_names(list(value), f"{path}, {place}"), value.values(), strict=True))
+        # Later rows are told which key they lack. If the first lacks one, the whole shape is likely wrong.
+        if not number and not ("question" in cells and any(name.startswith("answer") for name in cells)):
+            keys = some([repr(key[:40]) for key in value]) or "none"
+            raise InputError(f"{path}, {place} is valid JSON, but no item. Its keys are: {keys}.", _SHAPE)
+        if isinstance(cells.get("question"), list | dict):
+            raise InputError(f"{path}, {place}: `question` is neither text nor a number.", _SHAPE)
+        yield Row(path, place, cells, is_json=True)
 
 
-def _from_csv(path: Path, lines: list[str]) -> Iterator[Row]:
-    title_lines, delimiter = _find_header(path, lines)
+def _json_values(path: Path, lines: list[str]) -> Iterator[tuple[str, Any]]:
+    start = _start(lines)
+    if start.startswith("[") and not re.match(r"\[.*\]\s*\n\s*\[", start):
+        listed = parse_json("".join(lines), str(path), _SHAPE)
+        return ((f"item {number}", value) for number, value in enumerate(listed, start=1))
+    if not start.partition("\n")[0].rstrip().endswith(("}", "]")):
+        with suppress(InputError):  # If it is not one object over several lines, the line is at fault.
+            return iter([("the object", parse_json("".join(lines), str(path)))])
+    return ((f"line {number}", row) for number, row in parse_json_lines(lines, path, _SHAPE))
+
+
+def _from_csv(path: Path, lines: list[str], title_lines: int, delimiter: str) -> Iterator[Row]:
     records = _records(path, lines, title_lines, delimiter)
     place, header = next(records)
-    names = _distinct(header, f"{path}, {place}")
+    names = column_names(header, f"{path}, {place}")
     for place, cells in records:
         if cells == header:
             continue
@@ -137,30 +136,11 @@ def _records(path: Path, lines: list[str], skipped: int, delimiter: str) -> Iter
         raise InputError(f"{path}, line {line}: a quote is not closed where its cell ends.", _QUOTE) from None
 
 
-def _find_header(path: Path, lines: list[str]) -> tuple[int, str]:
+def _find_header(lines: list[str]) -> tuple[int, str] | None:
     """How many lines come before the header, and what separates its cells."""
     filled = ((number, line) for number, line in enumerate(lines) if line.strip(f"{_DELIMITERS} \n"))
-    for _, (number, line) in zip(range(_MOST_TITLE_LINES), filled, strict=False):
+    for number, line in islice(filled, MOST_TITLE_ROWS + 1):
         for delimiter in _DELIMITERS:
-            names = _names(line.split(delimiter, 1000))
-            if "question" in names and ("answer" in names or "answerindex" in names):
+            if is_header(line.split(delimiter, 1000)):
                 return number, delimiter
-    raise InputError(f"{path} is not JSON, and has no header with a question and an answer.", _COLUMNS)
-
-
-def _names(header: list[str]) -> list[str]:
-    names = [re.sub(r'[\s_"-]', "", cell).casefold() for cell in header]
-    for name, others in _OTHER_NAMES.items():
-        other = next((other for other in others if other in names), None)
-        if other and name not in names:
-            names = [name if found == other else found for found in names]
-    return names
-
-
-def _distinct(header: list[str], place: str) -> list[str]:
-    names, seen = _names(header), set()
-    for name, written in zip(names, header, strict=True):
-        if name and name in seen:
-            raise InputError(f"{place}: there are two columns {written[:40]!r}.", "Rename or remove one.")
-        seen.add(name)
-    return names
+    return None

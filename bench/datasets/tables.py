@@ -23,27 +23,29 @@ def read_json_lines(
     return parse_json_lines(read_lines(path, encoding, notify=notify), path)
 
 
-def parse_json_lines(lines: Iterable[str], path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+def parse_json_lines(
+    lines: Iterable[str], path: Path, remedy: str = _ONE_PER_LINE
+) -> Iterator[tuple[int, dict[str, Any]]]:
     for number, line in enumerate(lines, start=1):
         if line.strip() == "[":
             raise InputError(
                 f"{path} is one JSON array, not JSON Lines.", f"{_ONE_PER_LINE} `jq -c '.[]'` does."
             )
         if line.strip():
-            row = parse_json(line, f"{path}, line {number}")
+            row = parse_json(line, f"{path}, line {number}", remedy)
             if not isinstance(row, dict):
-                raise InputError(f"{path}, line {number} is not a JSON object.", _ONE_PER_LINE)
+                raise InputError(f"{path}, line {number} is not a JSON object.", remedy)
             yield number, row
 
 
-def parse_json(text: str, place: str) -> Any:
+def parse_json(text: str, place: str, remedy: str = _ONE_PER_LINE) -> Any:
     """One JSON value. `place` starts the message if it is none."""
     try:
         return _cleaned(json.loads(text, object_pairs_hook=_without_repeats, strict=False), MAX_NESTING)
     except json.JSONDecodeError as error:
         line = f"line {error.lineno}, " if "\n" in text.strip() else ""
         problem = f"{error.msg.removesuffix(' at')} at {line}column {error.colno if line else error.pos + 1}"
-        raise InputError(f"{place} is not valid JSON: {problem}.", _ONE_PER_LINE) from None
+        raise InputError(f"{place} is not valid JSON: {problem}.", remedy) from None
     except RecursionError:
         raise InputError(f"{place} is nested more than {MAX_NESTING} levels deep.", "Flatten it.") from None
     except ValueError as error:

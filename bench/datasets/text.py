@@ -16,7 +16,7 @@ MAX_LINE_CHARACTERS = 2**24
 
 _BLOCK_BYTES = 2**20
 _NOT_TEXT_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1")
-_SAVE_AS_TEXT = "Save it as JSON Lines or CSV, in UTF-8."
+_SAVE_AS_TEXT = "Save it as JSON Lines in UTF-8. Items may also be CSV or .xlsx."
 
 
 def read_lines(

@@ -106,10 +106,10 @@ class TaskSpec(_Table):
     """A rough reply length. It only decides which tasks start first."""
     sources: tuple[str, ...] = ()
     file: Path | None = None
-    """A JSON Lines or CSV file of items, relative to the suite file."""
+    """A JSON Lines, CSV or .xlsx file of items, relative to the suite file."""
     encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
     """The encoding of `file`, where it must not be detected."""
-    type: Literal["multiple_choice", "math", "exact"] | None = None
+    type: Literal["multiple_choice", "math", "exact", "json"] | None = None
     """How the items of `file` are asked and graded."""
     language: Literal["en", "de"] = "en"
     """The language of the prompt around the items of `file`."""
@@ -126,7 +126,7 @@ class TaskSpec(_Table):
         if bool(self.sources) == (self.file is not None):
             raise ValueError("needs either `file` or `sources`")
         if self.file is not None and (self.type is None) == (self.module is None):
-            raise ValueError('`file` needs a `type`: "multiple_choice", "math" or "exact"')
+            raise ValueError('`file` needs a `type`: "multiple_choice", "math", "exact" or "json"')
         return self
 
 

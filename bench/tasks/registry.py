@@ -10,7 +10,12 @@ from bench.core.errors import InputError
 from bench.suite.model import TaskSpec
 from bench.tasks.base import Task
 
-_OWN_TYPES = {"own_multiple_choice": "own.choice", "own_math": "own.math", "own_exact": "own.exact"}
+_OWN_TYPES = {
+    "own_multiple_choice": "own.choice",
+    "own_math": "own.math",
+    "own_exact": "own.exact",
+    "own_json": "own.json_value",
+}
 
 
 def make_task(spec: TaskSpec, files: Mapping[str, Path]) -> Task[Any]:

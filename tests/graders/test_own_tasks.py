@@ -32,7 +32,13 @@ ROW = {"question": QUESTION, "options": ["Rhein", "Elbe"], "answer": "A"}
         f"question;option_1;option_2;answer\n{QUESTION};Rhein;Elbe;(A)\n",
         f"question;option_0;option_1;answer_index\n{QUESTION};Rhein;Elbe;0\n",
         f"question;choices;answer\n{QUESTION};['Rhein', 'Elbe'];A\n",
+        f"[Draft]\n{COMMAS}",
+        f"{{v2}} My quiz;;;\n{SEMICOLONS}",
+        f"question;A;B;answer;n;k\n{QUESTION};Rhein;Elbe;A;12;3\n",
+        f"n;question;option 1;option 2;answer;checked\n1;{QUESTION};Rhein;Elbe;A;02-Jan\n",
         json.dumps(ROW),
+        json.dumps(ROW, indent=2),
+        json.dumps({"question": QUESTION, "n": 1, "A": "Rhein", "B": "Elbe", "answer": "A"}),
         json.dumps([ROW], indent=2),
         json.dumps(ROW | {"options": {"B": "Elbe", "A": "Rhein"}}),
         json.dumps(ROW | {"options": ["A. Rhein", "B. Elbe"], "answer": "A. Rhein"}),
@@ -74,6 +80,7 @@ def test_labels(own):
         ("exact", "question,answer\n" + "a,b\n" * 100_001, "more than 100,000 items"),
         ("multiple_choice", "question,A,answer\nq,x,A", "this has 1"),
         ("multiple_choice", "question,A,B,C,answer\nq,x,,z,A", "option B is empty"),
+        ("multiple_choice", "question,A,B,D,answer\nq,x,y,z,A", "option C is empty"),
         ("multiple_choice", "question,A,B,answer\nq,x,y,C", "'C' is none of the options A to B"),
         ("multiple_choice", "question,A,B,answer\nq,x,y,1", "could count from 0 or from 1"),
         ("multiple_choice", "question,A,B,answer\nq,B,A,A", r"could mean \(A\) or \(B\)"),
@@ -82,6 +89,11 @@ def test_labels(own):
         ("multiple_choice", "question,A,B,option_1,answer\nq,x,y,z,A", "the same option"),
         ("multiple_choice", "question,options,answer\nq,x or y,A", "not a list"),
         ("multiple_choice", "question;options;answer\nq;['x', 'y', ...];A", "not a list"),
+        ("json", "question;answer\nq;{'a': 1}", "line 2: `answer` is not valid JSON"),
+        ("json", "question;answer\nq;0,5", "no JSON number"),
+        ("json", '{"question": "q", "answer": [NaN]}', "NaN"),
+        ("json", '{"question": "q", "answer": null}', "`answer` is missing"),
+        ("exact", "[Draft]\ntext,label\nx,y", "is not JSON, and has no header"),
         ("math", "question;answer\nq;1,250", "line 2: the answer '1,250' can be read in two ways"),
         ("math", "question;answer\nq;1.250", "two ways"),
         ("math", 'question,answer\nq,"0,5"', "two ways"),
@@ -170,6 +182,105 @@ def test_exact_answers(own, gold, reply, outcome):
     assert task.grade(item, reply).outcome == outcome
 
 
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"version": 1, "data": [ROW]},
+        [{"input": "q", "output": "a"}],
+        {"messages": [{"role": "user", "content": "q"}]},
+        {"question": ["q", "r"], "answer": ["a", "b"]},
+        {"question": {"0": "q"}, "answer": {"0": "a"}},
+        [["question", "answer"], ["q", "a"]],
+        ["q", "a"],
+        [1, 2],
+        {},
+    ],
+    ids=range(9),
+)
+@pytest.mark.parametrize("indent", [None, 2])
+def test_json_of_another_shape_is_told_the_shape_and_the_names(own, value, indent):
+    with pytest.raises(InputError, match=r"one list of objects.*problem, prompt.*target, gold") as error:
+        own("exact", json.dumps(value, indent=indent))
+    assert "not valid JSON" not in str(error.value)
+
+
+DAMAGED = [
+    "02-Jan",
+    "2-Jan",
+    "Jan-25",
+    "02. Mrz",
+    "#NAME?",
+    "#WERT!",
+    "#N/A",
+    "Err:502",
+    "1,23457E+11",
+    "Jan 25",
+]
+
+
+@pytest.mark.parametrize("cell", DAMAGED)
+@pytest.mark.parametrize(
+    ("type", "content"),
+    [
+        ("exact", "question;answer\nq;%s"),
+        ("exact", "question;answer;answer 2\nq;a;%s"),
+        ("exact", "question;answer\n%s;a"),
+        ("math", "question;answer\nq;%s"),
+        ("json", "question;answer\nq;%s"),
+        ("multiple_choice", "question;A;B;answer\nq;x;%s;A"),
+    ],
+)
+def test_what_a_spreadsheet_has_changed_is_refused(own, type, content, cell):
+    with pytest.raises(InputError, match=r"line 2: .* a spreadsheet had changed it.*backticks"):
+        own(type, content % cell)
+
+
+@pytest.mark.parametrize("cell", DAMAGED)
+def test_backticks_say_that_such_a_cell_is_meant(own, cell):
+    task, (item,) = own("exact", f"question;answer\nq;`{cell}`")
+    assert task.grade(item, f"The answer is {cell}").outcome is Outcome.CORRECT
+    _, (item,) = own("multiple_choice", f"question;A;B;answer\nq;x;`{cell}`;`{cell}`")
+    assert f"(B) {cell}\n" in item.messages[0]["content"]
+    assert item.key["letter"] == "B"
+
+
+@pytest.mark.parametrize(
+    "cell", ["May 12", "1. Mai", "#FF0000", "#TODO", "2024-05-01", "3-Way", "1e+16", "`ls`"]
+)
+def test_honest_answers_that_only_resemble_damage(own, cell):
+    assert own("exact", f"question,answer\nq,{cell}")[1][0].key == [cell]
+
+
+@pytest.mark.parametrize("type", ["exact", "math", "json", "multiple_choice"])
+def test_a_system_column(own, type):
+    _, (first, second) = own(type, "question,A,B,answer,System\nq,4,5,4,Be brief.\nq,4,5,4,")
+    assert first.messages == [{"role": "system", "content": "Be brief."}, *second.messages]
+    assert [message["role"] for message in second.messages] == ["user"]
+
+
+@pytest.mark.parametrize(
+    ("content", "right", "wrong"),
+    [
+        ('{"question": "q", "answer": {"a": 1, "b": [2]}}', '{"b": [2], "a": 1}', '{"a": 1}'),
+        ('{"question": "q", "answer": "{\\"a\\": 1}"}', '{"a": 1}', '{"a": "1"}'),
+        ('{"question": "q", "answer": "42"}', '"42"', "42"),
+        ('{"question": "q", "answer": false}', "false", "0"),
+        ('{"question": "q", "answer": []}', "[]", "{}"),
+        ('question,answer\nq,"[""a"", 2]"', '["a", 2]', '[2, "a"]'),
+        ("question,answer\nq,42", "42.0", '"42"'),
+        ("question,answer\nq,TRUE", "true", "false"),
+        ("question,answer\nq,null", "null", "0"),
+        ("question,answer\nq,Oslo", '"Oslo"', '"Rome"'),
+    ],
+)
+def test_json_answers(own, content, right, wrong):
+    task, (item,) = own("json", content)
+    verdict = task.grade(item, f"Here:\n```json\n{right}\n```")
+    assert (verdict.outcome, verdict.passage) == (Outcome.CORRECT, right)
+    assert task.grade(item, f"The answer is {wrong}.").outcome is Outcome.WRONG
+    assert task.grade(item, "I cannot say.").outcome is Outcome.NO_ANSWER
+
+
 def test_more_right_answers_in_further_columns(own):
     _, (item,) = own("exact", "question,answer,answer_2,answer_3\nq,4,four,")
     assert item.key == ["4", "four"]
@@ -189,7 +300,9 @@ def test_any_question_survives_a_csv_writer(own, questions, delimiter):
 
 
 @one_folder
-@given(st.sampled_from(["exact", "math", "multiple_choice"]), st.text('AB1,,,"\n[]{}\\ $.', max_size=30))
+@given(
+    st.sampled_from(["exact", "math", "multiple_choice", "json"]), st.text('AB1,,,"\n[]{}\\ $.', max_size=30)
+)
 def test_a_file_is_refused_or_its_right_answers_are_right(own, type, body):
     with suppress(InputError):
         task, items = own(type, f"question,answer,A,B\nq,{body}")

@@ -1,10 +1,13 @@
-"""What the three types of a user's own task share: each row's id and labels."""
+"""What the types of a user's own task share: each row's id, labels and system message."""
 
-from collections.abc import Callable, Iterator, Mapping
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from bench.datasets.item_files import Row, read_rows
+from bench.core.chat import Message
+from bench.datasets.item_files import read_rows
+from bench.datasets.rows import Row
 from bench.suite.model import TaskSpec
 from bench.tasks.base import Item, Key, Task
 
@@ -16,11 +19,14 @@ class OwnTask(Task[Key]):
         super().__init__(spec, files)
         self.language: str = spec.language
 
-    def items(self, make: Callable[[str, Row], Item[Key]]) -> Iterator[Item[Key]]:
-        """The file's items. `make` gives a row's prompt and key."""
+    @abstractmethod
+    def make_item(self, id: str, row: Row) -> Item[Key]:
+        """A row's prompt and key."""
+
+    def load(self) -> Iterator[Item[Key]]:
         (path,) = self.files.values()
         rows = read_rows(path, self.spec.encoding, self.notices.append)
-        has_ids = any(row.text("id") for row in rows)
+        has_ids = any(row.label("id") for row in rows)
         places: dict[str, str] = {}
         for number, row in enumerate(rows):
             id = (_label(row, "id") or row.required("id")) if has_ids else str(number)
@@ -28,8 +34,13 @@ class OwnTask(Task[Key]):
                 row.refuse(f"the id {id!r} is also that of {places[id]}", "Give each item an id of its own.")
             groups = {name: label for name in ("subject", "difficulty") if (label := _label(row, name))}
             cluster = _label(row, "cluster")
+            item = self.make_item(id, row)
+            system: list[Message] = (
+                [{"role": "system", "content": text}] if (text := row.text("system")) else []
+            )
             yield replace(
-                make(id, row),
+                item,
+                messages=[*system, *item.messages],
                 stratum=next(iter(groups.values()), ""),
                 cluster=f"{self.spec.name}:cluster {cluster}" if cluster else None,
                 groups=groups,
@@ -37,7 +48,7 @@ class OwnTask(Task[Key]):
 
 
 def _label(row: Row, name: str) -> str:
-    label = " ".join(row.text(name).split())
+    label = " ".join(row.label(name).split())
     if len(label) > _LONGEST_LABEL or not label.isprintable():
         row.refuse(
             f"`{name}` has control characters, or more than {_LONGEST_LABEL} characters",

@@ -3,12 +3,11 @@
 import ast
 import json
 import re
-from collections.abc import Iterator
 from string import ascii_lowercase, ascii_uppercase
 from typing import Any
 
 from bench.core.errors import InputError
-from bench.datasets.item_files import Row
+from bench.datasets.rows import Row
 from bench.datasets.tables import parse_json
 from bench.tasks.base import Item
 from bench.tasks.kinds.choice import ChoiceKey, MultipleChoice
@@ -22,17 +21,14 @@ _OPTIONS = "Give the options in columns A, B, C and so on, or as a list in `opti
 
 
 class OwnMultipleChoice(OwnTask[ChoiceKey], MultipleChoice):
-    def load(self) -> Iterator[Item[ChoiceKey]]:
-        return self.items(self._make)
-
-    def _make(self, id: str, row: Row) -> Item[ChoiceKey]:
+    def make_item(self, id: str, row: Row) -> Item[ChoiceKey]:
         question, options = row.required("question"), _options(row)
         return self.item(id, question, options, _right(row, options))
 
 
 def _options(row: Row) -> list[str]:
     values = _listed(row) if row.cells.get("options") else _in_columns(row, row.cells)
-    options = [row.as_text(value, "options") for value in values]
+    options = [row.checked(value, "options") for value in values]
     while options and not options[-1]:
         options.pop()
     if not 2 <= len(options) <= MAX_OPTIONS:
@@ -72,9 +68,15 @@ def _parsed_list(cell: str) -> Any:
 def _in_columns(row: Row, cells: dict[str, Any]) -> list[Any]:
     found = [(column, value) for name, value in cells.items() if (column := _OPTION_COLUMN.fullmatch(name))]
     first = 0 if any(column[2] == "0" for column, _ in found) else 1
-    by_place = {ascii_lowercase.index(c[1]) if c[1] else int(c[2]) - first: value for c, value in found}
-    if len(by_place) < len(found):
-        row.refuse("two columns stand for the same option", _OPTIONS)
+    places = [ascii_lowercase.index(c[1]) if c[1] else int(c[2]) - first for c, _ in found]
+    by_place: dict[int, Any] = {}
+    for place, (column, value) in sorted(zip(places, found, strict=True), key=lambda pair: pair[0]):
+        # A lone letter far past the options, such as n, is some other column. One skipped letter is a gap.
+        if len(column[0]) == 1 and place > max(by_place, default=-1) + 2:
+            continue
+        if place in by_place:
+            row.refuse("two columns stand for the same option", _OPTIONS)
+        by_place[place] = value
     return [by_place.get(place) for place in range(max(by_place, default=-1) + 1)]
 
 

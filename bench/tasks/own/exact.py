@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 
 from bench.core.enums import Outcome
-from bench.datasets.item_files import Row
+from bench.datasets.rows import Row
 from bench.graders.choice.options import NEGATION
 from bench.graders.math.latex import last_box
 from bench.tasks.base import Item, Verdict
@@ -41,10 +41,7 @@ class OwnExact(OwnTask[list[str]]):
     def templates(self) -> dict[str, str]:
         return {"user": _TEMPLATES[self.language]}
 
-    def load(self) -> Iterator[Item[list[str]]]:
-        return self.items(self._make)
-
-    def _make(self, id: str, row: Row) -> Item[list[str]]:
+    def make_item(self, id: str, row: Row) -> Item[list[str]]:
         prompt = _TEMPLATES[self.language].format(question=row.required("question"))
         return Item(id, [{"role": "user", "content": prompt}], _accepted(row))
 
@@ -69,7 +66,7 @@ def _accepted(row: Row) -> list[str]:
     listed = row.cells.get("answer")
     values = list(listed) if isinstance(listed, list) else [listed]
     values += [value for name, value in row.cells.items() if re.fullmatch(r"answer[0-9]+", name)]
-    answers = [text for value in values if (text := row.as_text(value, "answer"))]
+    answers = [text for value in values if (text := row.checked(value, "answer"))]
     if not answers:
         row.refuse("`answer` is missing or empty", "Fill it in, or remove the row.")
     if any("\n" in text or len(text) > MAX_ANSWER_CHARACTERS for text in answers):

@@ -1,10 +1,9 @@
 """A user's own math items."""
 
 import re
-from collections.abc import Iterator
 from decimal import Decimal
 
-from bench.datasets.item_files import Row
+from bench.datasets.rows import Row
 from bench.graders.math.latex import clean_gold, last_box
 from bench.tasks.base import Item
 from bench.tasks.kinds.math import BoxedMath
@@ -25,8 +24,8 @@ _RESHAPED = re.compile(
 
 
 class OwnMath(OwnTask[str], BoxedMath):
-    def load(self) -> Iterator[Item[str]]:
-        return self.items(lambda id, row: Item(id, self.messages(row.required("question")), self._gold(row)))
+    def make_item(self, id: str, row: Row) -> Item[str]:
+        return Item(id, self.messages(row.required("question")), self._gold(row))
 
     def _gold(self, row: Row) -> str:
         # A worked solution in the style of GSM8K ends in "#### 18".
@@ -43,7 +42,7 @@ class OwnMath(OwnTask[str], BoxedMath):
             )
         if _SCIENTIFIC.fullmatch(gold):
             return f"{Decimal(gold.replace(',', '.')):f}"
-        return self._with_decimal_point(row, gold) if isinstance(row.cells["answer"], str) else gold
+        return gold if row.is_number("answer") else self._with_decimal_point(row, gold)
 
     def _with_decimal_point(self, row: Row, gold: str) -> str:
         if _SPACED_THOUSANDS.fullmatch(gold):
