@@ -23,7 +23,8 @@ from bench.core.files import cache_dir
 from bench.datasets.download import download, hf_endpoint
 from bench.demo.model import REPOSITORY
 from bench.speed.prose import sentences
-from perf.paced_server import MODEL, Pace, PacedServer, serving
+from bench.testing.pace import MODEL, Pace
+from bench.testing.sockets import Answer
 
 PEER = "llama-benchy==0.4.0"
 CONTEXT = 512
@@ -87,9 +88,8 @@ def install_peer() -> tuple[Path, Path]:
     return command, tokenizer
 
 
-def _errors(server: PacedServer, generation: float, prompt: float, ttft_s: float) -> Errors:
-    pace = server.pace
-    true_ttft_s = pace.delay_s + median(server.prompt_tokens[-REPETITIONS:]) / pace.prompt
+def _errors(pace: Pace, generation: float, prompt: float, ttft_s: float) -> Errors:
+    true_ttft_s = pace.delay_s + median(pace.prompt_tokens[-REPETITIONS:]) / pace.prompt
     return Errors(
         100 * (generation / pace.generation - 1),
         100 * (prompt / pace.prompt - 1),
@@ -105,19 +105,20 @@ def _run(command: list[object], env: dict[str, str] | None = None) -> str:
 
 
 def run_bench(case: Case, scratch: Path) -> Errors:
-    with serving(case.pace) as server:
+    with case.pace.server() as server:
         command: list[object] = [sys.executable, "-m", "bench", "speed", "--json", "--results", scratch]
         command += ["--model", MODEL, "--base-url", server.url, "--context", CONTEXT]
         command += ["--repetitions", REPETITIONS, "--max-tokens", case.reply_tokens]
         (row,) = json.loads(_run(command))["contexts"]
     names = ("generation_tokens_per_s", "prompt_tokens_per_s", "ttft_s")
-    return _errors(server, *(row[name]["median"] for name in names))
+    return _errors(case.pace, *(row[name]["median"] for name in names))
 
 
 def run_peer(case: Case, scratch: Path, peer: Path, tokenizer: Path) -> Errors:
     book = " ".join(itertools.islice(sentences(random.Random(0)), 1000))
     report = scratch / "peer.json"
-    with serving(replace(case.pace, book=book)) as server:
+    with case.pace.server() as server:
+        server.routes["/book.txt"] = Answer(book.encode(), headers={"Content-Type": "text/plain"})
         command: list[object] = [peer, "--model", MODEL, "--base-url", server.url, "--tokenizer", tokenizer]
         command += ["--book-url", server.url.replace("/v1", "/book.txt"), "--no-cache", "--exact-tg"]
         command += ["--pp", CONTEXT, "--tg", case.reply_tokens, "--runs", REPETITIONS]
@@ -129,7 +130,7 @@ def run_peer(case: Case, scratch: Path, peer: Path, tokenizer: Path) -> Errors:
         median(row[name]["values"]) if row[name] else float("inf")
         for name in ("tg_throughput", "pp_throughput", "e2e_ttft")
     )
-    return _errors(server, generation, prompt, ttft_ms / 1000)
+    return _errors(case.pace, generation, prompt, ttft_ms / 1000)
 
 
 def _cell(error: float, unit: str) -> str:

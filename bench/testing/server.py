@@ -1,17 +1,20 @@
-"""A scripted model behind a real socket, with llama.cpp's manners: known answers, times and faults."""
+"""A scripted model that behaves like llama.cpp: known answers, times and faults, behind a real socket.
+
+with FakeModel(lambda request: Script("The answer is (B).")) as model:
+    ...  # bench run --model fake --base-url {model.url}
+"""
 
 import asyncio
 import json
-import socket
-import struct
-import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-_LOOPBACK = "127.0.0.1"
+from bench.core.chat import ToolCall
+from bench.testing.events import CHAT, DONE, delta, error, event
+from bench.testing.sockets import Answer, At, Break, HttpServer, Part, Seen
+
 _REFUSALS: dict[str, tuple[int, str]] = {
     "400": (400, "The request was filtered"),
     "401": (401, "Invalid API Key"),
@@ -19,9 +22,14 @@ _REFUSALS: dict[str, tuple[int, str]] = {
     "500": (500, "Internal error"),
     "502": (502, "Bad gateway"),
     "loading": (503, "Loading model"),
+    "no_system": (500, "System role not supported"),
     "too_long": (400, "request (9000 tokens) exceeds the available context size (8192 tokens)"),
 }
-_STREAM_ERRORS = {"error_event": "Compute error", "crowded": "Context size has been exceeded."}
+_STREAM_ERRORS = {
+    "crowded": "Context size has been exceeded.",
+    "error_event": "Compute error",
+    "parser": "The model produced output that does not match the expected peg-native format",
+}
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,14 @@ class Script:
     fault: str | None = None
     """A key of `_REFUSALS` or `_STREAM_ERRORS`, or `html`, `reset` or `no_finish`."""
     retry_after_s: int | None = None
+    tool_calls: Sequence[ToolCall] = ()
+    model: str | None = None
+    """The name in the reply. By default it is the server's model."""
+    completion_tokens: int | None = None
+    """The count that is reported. By default a chunk is a token."""
+    cached_tokens: int | None = None
+    chunk_characters: int | None = None
+    """Stream `reasoning` and `content` in chunks of this size."""
 
 
 @dataclass
@@ -45,172 +61,157 @@ class Request:
     body: dict[str, Any]
     arrived_at: float = field(default_factory=time.monotonic)
     answered_at: float | None = None
+    """Stays empty after a fault, and if the client left early."""
     work_s: float = 0
+    chunks_sent: int = 0
 
     @property
     def prompt(self) -> str:
         return str(self.body["messages"][-1]["content"])
 
 
-class FakeModel:
-    """Serves the model `fake` from a thread of its own, while it is used as a context manager."""
+Stream = Callable[[float], Iterable[Part]]
+"""Makes a stream's parts, given the moment at which its request got a slot."""
+
+
+class FakeModel(HttpServer):
+    """`script` answers a request with a `Script`, or for full control with an `Answer` or a `Stream`."""
 
     def __init__(
         self,
-        script: Callable[[Request], Script],
+        script: Callable[[Request], Script | Answer | Stream],
         *,
         slots: int = 4,
         weights: str = "fake-Q8_0.gguf",
         port: int = 0,
+        name: str = "fake",
     ) -> None:
+        super().__init__(port=port)
         self.script = script
         self.slots = slots
         self.weights = weights
-        self.port = port
+        self.name = name
         self.context_size = 65536
         self.loading = False
         self.requests: list[Request] = []
         self.active = self.most_active = 0
-
-    @property
-    def url(self) -> str:
-        return f"http://{_LOOPBACK}:{self.port}/v1"
+        self.routes = {"/v1/models": self._models, "/props": self._props, CHAT: self._chat}
 
     def __enter__(self) -> Self:
-        listener = socket.create_server((_LOOPBACK, self.port), backlog=2048)
-        self.port = listener.getsockname()[1]
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=lambda: asyncio.run(self._serve(listener)), daemon=True)
-        self._thread.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stopping.set()
-        self._thread.join()
-
-    async def _serve(self, listener: socket.socket) -> None:
         self._free = asyncio.Semaphore(self.slots)
-        server = await asyncio.start_server(self._converse, sock=listener, backlog=2048)
-        while not self._stopping.is_set():
-            await asyncio.sleep(0.02)
-        server.close()
+        return super().__enter__()
 
-    async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        try:
-            with suppress(asyncio.IncompleteReadError, asyncio.CancelledError, ConnectionError):
-                while not writer.is_closing():
-                    start, *lines = (await reader.readuntil(b"\r\n\r\n")).decode().lower().split("\r\n")
-                    headers = dict(line.split(": ", 1) for line in lines if line)
-                    body = await reader.readexactly(int(headers.get("content-length", 0)))
-                    if self.loading:
-                        _refuse(writer, Script(fault="loading"))
-                    elif "/chat/completions" in start and body:
-                        await self._chat(Request(json.loads(body)), writer)
-                    else:
-                        self._describe(start.split()[1], writer)
-        finally:
-            writer.transport.abort()
+    def restart(self, *, weights: str | None = None, context_size: int | None = None) -> None:
+        """Drop every connection and come back at once, perhaps changed. A script may call this too."""
 
-    def _describe(self, path: str, writer: asyncio.StreamWriter) -> None:
+        def change() -> None:
+            self.weights, self.context_size = weights or self.weights, context_size or self.context_size
+
+        self.drop_connections(change)
+
+    def route(self, request: Seen) -> Any:
+        return error(*_REFUSALS["loading"]) if self.loading else super().route(request)
+
+    def _models(self, _: object) -> Answer:
         meta = {"n_params": 1000, "size": sum(self.weights.encode())}
-        pages = {
-            "/v1/models": {"data": [{"id": "fake", "owned_by": "llamacpp", "meta": meta}]},
-            "/props": {
-                "default_generation_settings": {"n_ctx": self.context_size},
-                "total_slots": self.slots,
-                "model_path": f"/models/{self.weights}",
-                "build_info": "b1",
-            },
-        }
-        page = pages.get(path.partition("?")[0])
-        _respond(writer, 200 if page else 404, json.dumps(page or {"error": {"message": "File Not Found"}}))
+        return Answer({"data": [{"id": self.name, "owned_by": "llamacpp", "meta": meta}]})
 
-    async def _chat(self, request: Request, writer: asyncio.StreamWriter) -> None:
+    def _props(self, _: object) -> Answer:
+        context = {"default_generation_settings": {"n_ctx": self.context_size}, "total_slots": self.slots}
+        return Answer({**context, "model_path": f"/models/{self.weights}", "build_info": "b1"})
+
+    def _chat(self, body: dict[str, Any] | None) -> Answer:
+        if not body:
+            return error(400, "'messages' is required")
+        request = Request(body)
         self.requests.append(request)
         script = self.script(request)
+        if isinstance(script, Answer):
+            return script
+        if not isinstance(script, Script):
+            return Answer(self._in_slot(request, script), headers={"Content-Type": "text/event-stream"})
         if script.fault in _REFUSALS:
-            return _refuse(writer, script)
+            return error(*_REFUSALS[script.fault], script.retry_after_s)
         if script.fault == "html":
-            return _respond(writer, 200, "<html><body>The answer is (A).</body></html>", "text/html")
+            return Answer(b"<html><body>The answer is (A).</body></html>", 200, {"Content-Type": "text/html"})
+        parts, kind = (_stream, "text/event-stream") if body.get("stream") else (_whole, "application/json")
+        name = script.model or self.name
+        sending = self._in_slot(request, lambda start: parts(request, script, name, start))
+        return Answer(sending, headers={"Content-Type": kind})
+
+    async def _in_slot(self, request: Request, stream: Stream) -> AsyncGenerator[Part, None]:
         self.active += 1
         self.most_active = max(self.most_active, self.active)
         try:
+            queued = self._free.locked()
             async with self._free:
-                await (_stream if request.body.get("stream") else _send_whole)(request, script, writer)
+                for part in stream(time.monotonic() if queued else request.arrived_at + self.delay_s):
+                    yield part
         finally:
             self.active -= 1
-        if script.fault is None:
-            request.answered_at, request.work_s = time.monotonic(), script.seconds
-        return None
 
 
-def _respond(
-    writer: asyncio.StreamWriter, status: int, body: str, kind: str = "application/json", more: str = ""
-) -> None:
-    data = body.encode()
-    head = f"HTTP/1.1 {status} -\r\nContent-Type: {kind}\r\nContent-Length: {len(data)}\r\n{more}\r\n"
-    writer.write(head.encode() + data)
+def _deltas(script: Script) -> list[dict[str, Any]]:
+    def split(text: str) -> list[str]:
+        size = script.chunk_characters or len(text) or 1
+        return [text[start : start + size] for start in range(0, len(text), size)]
+
+    thinking = split(script.reasoning) if script.chunk_characters else []
+    texts = [*(f"w{number} " for number in range(1, script.chunks)), *(split(script.content) or [""])]
+    deltas: list[dict[str, Any]] = [{"reasoning_content": text} for text in thinking]
+    deltas += [{"content": text} for text in texts]
+    for index, call in enumerate(script.tool_calls):
+        opening = {"index": index, "id": call.id, "type": "function", "function": {"name": call.name}}
+        rest = [{"index": index, "function": {"arguments": text}} for text in split(call.arguments)]
+        deltas += [{"tool_calls": [fragment]} for fragment in (opening, *rest)]
+    return deltas
 
 
-def _refuse(writer: asyncio.StreamWriter, script: Script) -> None:
-    status, message = _REFUSALS[script.fault or ""]
-    wait = "" if script.retry_after_s is None else f"Retry-After: {script.retry_after_s}\r\n"
-    _respond(writer, status, json.dumps({"error": {"code": status, "message": message}}), more=wait)
-
-
-def _usage(request: Request, script: Script) -> dict[str, int]:
-    return {
+def _usage(request: Request, script: Script, chunks: int) -> dict[str, Any]:
+    counts: dict[str, Any] = {
         "prompt_tokens": len(json.dumps(request.body["messages"])) // 3 + 30,
-        "completion_tokens": script.chunks,
+        "completion_tokens": chunks if script.completion_tokens is None else script.completion_tokens,
     }
+    if script.cached_tokens is not None:
+        counts["prompt_tokens_details"] = {"cached_tokens": script.cached_tokens}
+    return counts
 
 
-def _filler(number: int) -> str:
-    return f"w{number} "
+def _finish(script: Script) -> str:
+    return "tool_calls" if script.tool_calls and script.finish == "stop" else script.finish
 
 
-async def _send_whole(request: Request, script: Script, writer: asyncio.StreamWriter) -> None:
-    await asyncio.sleep(script.seconds)
-    message = {
-        "role": "assistant",
-        "content": "".join(map(_filler, range(1, script.chunks))) + script.content,
+def _whole(request: Request, script: Script, name: str, start: float) -> Iterator[Part]:
+    deltas = _deltas(script)
+    calls = [
+        {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+        for call in script.tool_calls
+    ]
+    message: dict[str, Any] = {"role": "assistant", "content": "".join(d.get("content", "") for d in deltas)}
+    message |= {
+        key: value for key, value in (("reasoning_content", script.reasoning), ("tool_calls", calls)) if value
     }
-    choice = {"index": 0, "message": message, "finish_reason": script.finish}
-    _respond(writer, 200, json.dumps({"choices": [choice], "usage": _usage(request, script)}))
+    choices = [{"index": 0, "message": message, "finish_reason": _finish(script)}]
+    yield At(start + script.seconds)
+    request.answered_at, request.work_s = time.monotonic(), script.seconds
+    yield json.dumps(
+        {"model": name, "choices": choices, "usage": _usage(request, script, len(deltas))}
+    ).encode()
 
 
-async def _stream(request: Request, script: Script, writer: asyncio.StreamWriter) -> None:
-    def send(data: str) -> None:
-        event = f"data: {data}\n\n".encode()
-        if writer.is_closing():
-            raise ConnectionResetError
-        writer.write(b"%x\r\n%b\r\n" % (len(event), event))
-
-    def delta(finish: str | None = None, **fields: str) -> None:
-        choice = {"index": 0, "delta": fields, "finish_reason": finish}
-        send(
-            json.dumps(
-                {"id": "chatcmpl-0", "object": "chat.completion.chunk", "model": "fake", "choices": [choice]}
-            )
-        )
-
-    writer.write(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n")
-    started = time.monotonic()
-    delta(role="assistant", reasoning_content=script.reasoning)
-    for number in range(1, script.chunks + 1):
-        await asyncio.sleep(started + script.seconds * number / script.chunks - time.monotonic())
-        delta(content=script.content if number == script.chunks else _filler(number))
-        await writer.drain()
+def _stream(request: Request, script: Script, name: str, start: float) -> Iterator[Part]:
+    deltas = _deltas(script)
+    thinking = "" if script.chunk_characters else script.reasoning
+    yield delta(role="assistant", reasoning_content=thinking, model=name)
+    for number, fields in enumerate(deltas, start=1):
+        yield At(start + script.seconds * number / len(deltas))
+        yield delta(**fields, model=name)
+        request.chunks_sent = number
     if script.fault == "reset":
-        writer.get_extra_info("socket").setsockopt(
-            socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0)
-        )
-        return writer.transport.abort()
-    if script.fault in _STREAM_ERRORS:
-        send(json.dumps({"error": {"code": 500, "message": _STREAM_ERRORS[script.fault]}}))
+        yield Break.RESET
+    elif script.fault in _STREAM_ERRORS:
+        yield event({"error": {"code": 500, "message": _STREAM_ERRORS[script.fault]}})
     elif script.fault != "no_finish":
-        delta(script.finish)
-        send(json.dumps({"choices": [], "usage": _usage(request, script)}))
-        send("[DONE]")
-    return writer.write(b"0\r\n\r\n")
+        request.answered_at, request.work_s = time.monotonic(), script.seconds
+        counts = event({"choices": [], "usage": _usage(request, script, len(deltas))})
+        yield delta(finish=_finish(script), model=name) + counts + DONE

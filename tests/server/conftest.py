@@ -1,21 +1,15 @@
 import socket
+from contextlib import ExitStack
 
 import pytest
 
-from tests.server.fake import Fake
+from tests.server.asking import Plain
 
 
 @pytest.fixture
 def start_server():
-    started = []
-
-    def start():
-        started.append(Fake())
-        return started[-1]
-
-    yield start
-    for server in started:
-        server.stop()
+    with ExitStack() as stack:
+        yield lambda **options: stack.enter_context(Plain(**options))
 
 
 @pytest.fixture

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from bench.core.errors import InputError
 from bench.server.address import parse_address, resolve_addresses
-from tests.server.fake import Answer, error
+from bench.testing.events import error
+from bench.testing.sockets import Answer
 
 
 @pytest.mark.parametrize(

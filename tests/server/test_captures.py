@@ -16,7 +16,9 @@ from bench.server.errors import (
     UnavailableError,
 )
 from bench.server.info import ServerInfo
-from tests.server.fake import CHAT, CLOSE, HELLO, Answer, describe, in_turn
+from bench.testing.events import CHAT
+from bench.testing.sockets import Answer
+from tests.server.asking import CLOSE, HELLO, describe, in_turn
 from tests.support import SHARED
 
 FAULTS = {

@@ -2,7 +2,6 @@ import asyncio
 import shutil
 import ssl
 import subprocess
-import threading
 
 import pytest
 
@@ -10,7 +9,9 @@ from bench.core.chat import Settings
 from bench.core.errors import InputError
 from bench.server import connections
 from bench.server.errors import ServerError, UnavailableError
-from tests.server.fake import CHAT, DONE, HELLO, Answer, delta, describe, error, event, use
+from bench.testing.events import CHAT, DONE, delta, error, event
+from bench.testing.sockets import Answer
+from tests.server.asking import HELLO, describe, use
 from tests.support import unavailable
 
 
@@ -76,8 +77,12 @@ def test_key_that_the_server_echoes_is_not_shown(server, answer):
 
 
 def test_connections_are_reused_and_not_limited(server):
-    together = threading.Barrier(150, timeout=60)
-    server.routes[CHAT] = lambda _: Answer([delta(str(together.wait()), finish="stop"), DONE])
+    together = asyncio.Barrier(150)
+
+    async def when_all_have_come(_):
+        return Answer([delta(str(await together.wait()), finish="stop"), DONE])
+
+    server.routes[CHAT] = when_all_have_come
 
     async def work(client):
         return [await asyncio.gather(*(ask(client) for _ in range(150))) for _ in range(2)]
@@ -109,7 +114,7 @@ def test_round_trip(server, closed_port):
     assert use(f"127.0.0.1:{closed_port}", lambda client: client.round_trip_s(), describe=False) is None
 
 
-def test_tls_needs_a_trusted_certificate(server, tmp_path, monkeypatch):
+def test_tls_needs_a_trusted_certificate(start_server, tmp_path, monkeypatch):
     if not shutil.which("openssl"):
         unavailable("openssl")
     pem = tmp_path / "server.pem"
@@ -119,8 +124,7 @@ def test_tls_needs_a_trusted_certificate(server, tmp_path, monkeypatch):
     )
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(pem, tmp_path / "key")
-    server.get_request = lambda: (context.wrap_socket(server.socket.accept()[0], server_side=True), None)
-    url = server.url.replace("http", "https")
+    url = start_server(tls=context).url
     with pytest.raises(UnavailableError, match=r"self.signed.*SSL_CERT_FILE"):
         describe(url)
     monkeypatch.setenv("SSL_CERT_FILE", str(pem))

@@ -4,7 +4,9 @@ from bench.core.chat import Finish, Settings
 from bench.server.context import context_findings
 from bench.server.errors import TooLongError
 from bench.server.info import ServerInfo
-from tests.server.fake import CHAT, Answer, delta, error, event, reply, user
+from bench.testing.events import CHAT, delta, error, event
+from bench.testing.sockets import Answer
+from tests.server.asking import reply, user
 
 # Each server's words, for a context of {c}, a prompt of {p} and {m} tokens asked for.
 REFUSALS = {

@@ -4,7 +4,9 @@ from bench.core.errors import InputError
 from bench.server.errors import UnauthorisedError, UnavailableError
 from bench.server.info import ServerInfo
 from bench.server.software import LITELLM_ALIVE
-from tests.server.fake import CHAT, CLOSE, Answer, describe, error
+from bench.testing.events import CHAT, error
+from bench.testing.sockets import Answer
+from tests.server.asking import CLOSE, describe
 
 
 def listing(**entry):

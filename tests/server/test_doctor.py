@@ -9,7 +9,9 @@ from bench.core.enums import Profile
 from bench.doctor import machine
 from bench.doctor.examination import Examination, examine
 from bench.suite.loader import choose_tasks, load_suite
-from tests.server.fake import CHAT, DONE, HANG, Answer, delta, error, reply, usage
+from bench.testing.events import CHAT, DONE, delta, error, usage
+from bench.testing.sockets import Answer
+from tests.server.asking import HANG, reply
 
 
 @pytest.fixture

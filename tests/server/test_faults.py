@@ -15,21 +15,9 @@ from bench.server.errors import (
     UnauthorisedError,
     UnavailableError,
 )
-from tests.server.fake import (
-    CHAT,
-    CLOSE,
-    DONE,
-    HANG,
-    HELLO,
-    RESET,
-    Answer,
-    delta,
-    error,
-    event,
-    in_turn,
-    reply,
-    usage,
-)
+from bench.testing.events import CHAT, DONE, delta, error, event, usage
+from bench.testing.sockets import Answer
+from tests.server.asking import CLOSE, HANG, HELLO, RESET, in_turn, reply
 
 
 def outcomes(server, count, settings=None):

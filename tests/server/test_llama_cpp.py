@@ -7,7 +7,7 @@ import pytest
 from bench.core.chat import Finish, Settings
 from bench.launch.llama_cpp import serving
 from bench.server.errors import TooLongError
-from tests.server.fake import use, user
+from tests.server.asking import use, user
 from tests.support import unavailable
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from bench.server import stream
 from bench.server.stream import Usage
-from tests.server.fake import DONE, delta, event, usage
+from bench.testing.events import DONE, delta, event, usage
 from tests.server.parsing import check_any_body, in_pieces, parse
 
 FIELDS = (

@@ -9,7 +9,9 @@ import pytest
 from bench.server import timeout
 from bench.server.errors import BrokenReplyError
 from bench.server.timeout import Patience
-from tests.server.fake import CHAT, HANG, Answer, delta
+from bench.testing.events import CHAT, delta
+from bench.testing.sockets import Answer
+from tests.server.asking import HANG
 
 
 class Hurried(asyncio.SelectorEventLoop):

@@ -8,13 +8,13 @@ from bench.speed.plan import SpeedPlan
 from bench.speed.prompts import Prompts
 from bench.speed.run import measure_speed
 from bench.store.run import Run
-from perf.paced_server import MODEL, Pace, serving
+from bench.testing.pace import MODEL, Pace
 
 
 @pytest.fixture
 def serve():
     with ExitStack() as stack:
-        yield lambda **pace: stack.enter_context(serving(Pace(**{"prompt": 10_000_000} | pace)))
+        yield lambda **pace: stack.enter_context(Pace(**{"prompt": 10_000_000} | pace).server())
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 """Helpers for scripting the paced server."""
 
-from perf.paced_server import Turn
+from bench.testing.pace import Turn
 
 WARM_UP_REQUESTS = 2
 

@@ -13,7 +13,7 @@ from bench.core.errors import InputError
 from bench.launch.llama_cpp import serving
 from bench.speed.plan import parse_numbers
 from bench.store.speed_records import read_speed
-from perf.paced_server import MODEL, Turn
+from bench.testing.pace import MODEL, Turn
 from tests.support import unavailable
 
 
@@ -54,7 +54,7 @@ def test_an_interrupt_keeps_the_contexts_done(serve, folder, tmp_path, signal_nu
             over.wait(120)
         return Turn()
 
-    arguments = speed(serve(script=hang_at_the_second), "--context", "512,2048", "--json")
+    arguments = speed(serve(turn=hang_at_the_second), "--context", "512,2048", "--json")
     with subprocess.Popen(
         [sys.executable, "-m", "bench", *arguments], cwd=tmp_path, stdout=subprocess.PIPE, text=True
     ) as process:

@@ -1,7 +1,7 @@
 import pytest
 
 from bench.speed.prompts import Prompts, Ruler
-from perf.paced_server import count_tokens
+from bench.testing.pace import count_tokens
 
 
 def test_prompts_differ_from_their_first_word_on():

@@ -5,7 +5,7 @@ from bench.server.info import ServerInfo
 from bench.store.identity import this_environment
 from bench.store.records import RunInfo, now
 from bench.store.speed_records import read_speed
-from perf.paced_server import MODEL, Turn
+from bench.testing.pace import MODEL, Turn
 from tests.speed.fakes import props
 
 
@@ -61,7 +61,7 @@ def test_hardware_is_carried_over_only_for_the_same_address(serve, measure, fold
 def test_failures_displace_no_figures(serve, measure, folder):
     server = serve()
     measure(server, contexts=[512, 2048])
-    server.pace.script = lambda number, tokens: Turn(status=500 if tokens > 1000 else 200)
+    server.script.turn = lambda number, tokens: Turn(status=500 if tokens > 1000 else 200)
     assert measure(server, contexts=[512, 2048, 4096]).failed[0].context == 2048
     assert stored_contexts(folder) == [512, 2048]
     assert [failure.context for failure in read_speed(folder.path).main.failed] == [4096]
@@ -114,5 +114,5 @@ def test_a_damaged_file_is_not_overwritten(serve, measure, folder):
 def test_keys_in_the_body_are_sent_but_not_stored(serve, measure, folder):
     server = serve()
     measure(server, extra_body={"api_key": "sk-made-up"})
-    assert server.requests[-1]["api_key"] == "sk-made-up"
+    assert server.requests[-1].body["api_key"] == "sk-made-up"
     assert "sk-made-up" not in (folder.path / "speed.json").read_text()
