@@ -79,7 +79,7 @@ def command(
     from bench.core.chat import Settings
     from bench.runner.plan import Labels, Plan
     from bench.runner.run import run
-    from bench.server.address import resolve_addresses
+    from bench.server.discovery import resolve_addresses
     from bench.store.run import Run, find_run, run_name
     from bench.suite.loader import choose_tasks, load_suite
 

@@ -57,7 +57,7 @@ def command(
 
     Example: bench speed --model qwen3-8b --base-url localhost:8080 --hardware "RTX 4090"
     """
-    from bench.server.address import resolve_addresses
+    from bench.server.discovery import resolve_addresses
     from bench.speed.plan import SpeedPlan, parse_numbers
     from bench.speed.run import SpeedInterrupt, measure_speed
     from bench.store.run import Run, run_name

@@ -13,8 +13,8 @@ from bench.core.enums import Profile
 from bench.core.errors import BenchError, some
 from bench.doctor import machine, server_checks
 from bench.doctor.findings import Finding, Status
-from bench.server.address import resolve_addresses
 from bench.server.client import ChatClient
+from bench.server.discovery import resolve_addresses
 from bench.suite.model import Suite, TaskSpec
 
 Result = TypeVar("Result")

@@ -9,11 +9,11 @@ from bench.core.chat import Finish, Message, Reply, Settings
 from bench.doctor.findings import Finding, Status
 from bench.graders.markers import END_OF_TURN
 from bench.graders.thinking import split_reply, unknown_markers
+from bench.server.backends import remedies
 from bench.server.client import ChatClient
 from bench.server.context import estimate_tokens, shortage
 from bench.server.draft import Draft, finish_of
 from bench.server.errors import ServerError, TooLongError
-from bench.server.software import remedies
 
 QUESTION = [Message(role="user", content="What is 17 + 25? Answer with the number.")]
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from bench.core.enums import Outcome
 from bench.runner.state import RunState, TaskState
-from bench.server.software import remedies
+from bench.server.backends import remedies
 from bench.store.records import ItemVerdict, RunInfo, Scores
 from bench.tasks.base import Item
 

@@ -1,30 +1,18 @@
-"""Where a server is: URLs as people type them, keys, and the search on the usual local ports."""
+"""Where a server is: its URL as people type it, and its credentials."""
 
 import base64
 import ipaddress
-import logging
 import os
 import re
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from bench.core.errors import InputError
-from bench.server.software import LITELLM_ALIVE
 
-USUAL_PORTS = (8080, 11434, 8000, 1234, 30000, 4000)
-"""llama.cpp, Ollama, vLLM, LM Studio, SGLang, and last the proxy LiteLLM."""
-
-_KEY_VARIABLES = ("BENCH_API_KEY", "OPENAI_API_KEY")
 _ENDPOINT = re.compile(r"/(chat/completions|completions|models)$", re.IGNORECASE)
 _OLLAMA_ENDPOINT = re.compile(r"^/api(/chat|/generate|/tags)$")
 _HOST = re.compile(r"[\w-]{1,63}(\.[\w-]{1,63})*\.?|[0-9a-f:.]+(%\w+)?")
 _EXAMPLE = "Give it like this: --base-url http://localhost:8080/v1"
-_PROBE_S = 2.0
-
-log = logging.getLogger("bench")
 
 
 @dataclass(frozen=True)
@@ -106,67 +94,3 @@ def _unreadable(typed: str) -> InputError:
         remedy = f"{_EXAMPLE} In a password, write / as %2F, ? as %3F and # as %23."
         return InputError("The server's URL, which holds credentials, cannot be read.", remedy)
     return InputError(f"{shown!r} is not the URL of a server.", _EXAMPLE)
-
-
-def _key(variables: Sequence[str]) -> str | None:
-    for variable in variables:
-        if key := os.environ.get(variable, "").strip():
-            if not (key.isascii() and key.isprintable()):
-                raise InputError(f"{variable} holds a character that no key can have.", "Copy the key again.")
-            return key
-    return None
-
-
-def resolve_addresses(typed: Sequence[str], *, ports: Sequence[int] = USUAL_PORTS) -> list[Address]:
-    """The servers that were named, else that of the environment, else one found on `ports`."""
-    if typed:
-        key = _key(_KEY_VARIABLES)
-        return list(dict.fromkeys(parse_address(text, key) for text in typed))
-    for variable in ("BENCH_BASE_URL", "OPENAI_BASE_URL"):
-        if text := os.environ.get(variable, "").strip():
-            try:
-                address = parse_address(text, _key(_KEY_VARIABLES))
-            except InputError as error:
-                raise InputError(f"{variable}: {error.cause}", error.remedy) from None
-            log.info("Using the server at %s, from %s.", address.url, variable)
-            return [address]
-    return [_search(ports)]
-
-
-def _search(ports: Sequence[int]) -> Address:
-    with ThreadPoolExecutor() as pool:
-        found = [port for port, serves in zip(ports, pool.map(_serves_models, ports), strict=True) if serves]
-    if not found:
-        raise InputError(
-            f"No server answers on this machine's ports {', '.join(map(str, ports))}.",
-            "Start one, or name yours with --base-url URL or BENCH_BASE_URL.",
-        )
-    # OPENAI_API_KEY is meant for another service, so it never goes to a server that nobody named.
-    address, *others = (parse_address(f"localhost:{port}", _key(["BENCH_API_KEY"])) for port in found)
-    log.info("Using the server found at %s.", address.url)
-    if others:
-        log.info("Also found: %s. Choose with --base-url.", ", ".join(other.url for other in others))
-    return address
-
-
-def _serves_models(port: int) -> bool:
-    """Whether a chat server listens there, even one that is loading or wants a key. No key is sent."""
-    status, start = _peek(port, "/v1/models")
-    if status == 500:  # LiteLLM without a database fails on a missing key
-        return _peek(port, "/health/liveliness")[1] == LITELLM_ALIVE
-    if status == 200:
-        return start.startswith(b"{") and (b'"data"' in start or b'"models"' in start)
-    return status in (401, 403, 503) and start.startswith(b'{"error"')
-
-
-def _peek(port: int, path: str) -> tuple[int | None, bytes]:
-    import http.client
-
-    try:
-        host = loopback_host() or "localhost"
-        with closing(http.client.HTTPConnection(host, port, timeout=_PROBE_S)) as connection:
-            connection.request("GET", path)
-            response = connection.getresponse()
-            return response.status, response.read(4096).strip()
-    except (OSError, http.client.HTTPException):
-        return None, b""

@@ -1,13 +1,16 @@
 """Whether prompts and replies fit a server's context. Pure functions; no tokenizer is at hand."""
 
 import heapq
+import json
 import re
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from bench.core.chat import Message, Settings
+from bench.server.backends import remedies
 from bench.server.info import ServerInfo
-from bench.server.software import remedies
+from bench.server.messages import with_system
+from bench.server.wire import Json
 
 _TEMPLATE_TOKENS = 30
 _PIECES = re.compile(r"[A-Za-z]{1,8}|\n+| {2,}|\S")
@@ -20,14 +23,30 @@ class Shortage(NamedTuple):
     prompts_fit: bool
 
 
+class Prompt(NamedTuple):
+    messages: Sequence[Message]
+    fewest: int
+    estimate: int
+    """Both in tokens."""
+
+    @classmethod
+    def of(cls, body: Json) -> Self:
+        messages = body["messages"]
+        return cls(messages, fewest_tokens(messages), estimate_tokens(messages, body.get("tools")))
+
+
 def fewest_tokens(messages: Sequence[Message]) -> int:
     """A count that the prompt's tokens do not fall below: tokenizers do not join words."""
     return sum(len(message["content"].split()) for message in messages)
 
 
-def estimate_tokens(messages: Sequence[Message]) -> int:
-    """About how many tokens the prompt has."""
-    return _TEMPLATE_TOKENS + sum(len(_PIECES.findall(message["content"])) for message in messages)
+def estimate_tokens(messages: Sequence[Message], tools: object = None) -> int:
+    """About how many tokens the prompt has, with the `tools` of its request."""
+    texts = [json.dumps(tools, ensure_ascii=False)] if tools else []
+    for message in messages:
+        texts += [message["content"], message.get("reasoning", "")]
+        texts += [f"{call.name} {call.arguments}" for call in message.get("tool_calls", ())]
+    return _TEMPLATE_TOKENS + sum(len(_PIECES.findall(text)) for text in texts)
 
 
 def longest_prompt(prompts: Iterable[Sequence[Message]]) -> Sequence[Message]:
@@ -62,5 +81,6 @@ def shortage(info: ServerInfo, prompt_tokens: int, max_tokens: int) -> Shortage 
 def context_findings(info: ServerInfo, prompts: Iterable[Sequence[Message]], settings: Settings) -> list[str]:
     """Warnings where the context cannot hold the longest prompt, or leaves far fewer than `max_tokens`."""
     prompt = longest_prompt(prompts) if info.context_size else []
-    found = shortage(info, estimate_tokens(prompt), settings.max_tokens) if prompt else None
+    tokens = estimate_tokens(with_system(prompt, settings.system))
+    found = shortage(info, tokens, settings.max_tokens) if prompt else None
     return [f"{found.cause} {found.remedy}"] if found else []

@@ -1,12 +1,11 @@
-"""A reply as it comes in, and the judgement of how it ended."""
+"""A reply as it comes in, chunk by chunk."""
 
+from dataclasses import dataclass, field
 from itertools import compress
 
-from bench.core.chat import Finish, Reply
-from bench.server.stream import Chunk, Usage
+from bench.core.chat import Finish, Reply, ToolCall
+from bench.server.stream import CallPiece, Chunk, Usage
 from bench.server.wire import well_formed
-
-OLLAMA_FINGERPRINT = "fp_ollama"
 
 _SAME_TOKENS = 25
 """Ollama ends a stream at the 31st equal token, ignoring the white space around each."""
@@ -23,6 +22,14 @@ def finish_of(reason: str) -> Finish:
     return _FINISHES.get(reason.lower(), Finish.STOP)
 
 
+@dataclass
+class _Call:
+    number: int | None
+    id: str = ""
+    name: str = ""
+    arguments: list[str] = field(default_factory=list)
+
+
 class Draft:
     def __init__(self) -> None:
         self.usage = Usage()
@@ -30,6 +37,8 @@ class Draft:
         self.chunks_after_finish = -1
         self._pieces: list[str] = []
         self._is_reasoning = bytearray()
+        self._calls: list[_Call] = []
+        self._cached_tokens: int | None = None
         self._seconds = 0.0
 
     def take(self, chunk: Chunk) -> None:
@@ -38,6 +47,13 @@ class Draft:
             self._add(chunk.reasoning, True, chunk.whole)
         if chunk.content and is_new:
             self._add(chunk.content, False, chunk.whole)
+        if chunk.calls:
+            if chunk.whole:
+                self._calls.clear()
+            for piece in chunk.calls:
+                self._add_to_call(piece)
+        if chunk.timings and "cache_n" in chunk.timings:
+            self._cached_tokens = int(chunk.timings["cache_n"])
         if chunk.finish_reason or self.chunks_after_finish >= 0:
             self.chunks_after_finish += 1
         self.usage = chunk.usage or self.usage
@@ -52,6 +68,27 @@ class Draft:
         else:
             self._pieces.append(text)
             self._is_reasoning.append(is_reasoning)
+
+    def _add_to_call(self, piece: CallPiece) -> None:
+        call = next((call for call in reversed(self._calls) if call.number == piece.number), None)
+        # Some servers number no call, or every call 0. There a name opens the next call, unless the id stays.
+        if call is None or (
+            piece.name and call.name and (piece.id != call.id if piece.id else piece.number is None)
+        ):
+            self._calls.append(call := _Call(piece.number))
+        call.id = call.id or piece.id
+        call.name += piece.name if piece.name != call.name else ""
+        call.arguments.append(piece.arguments)
+
+    @property
+    def pieces(self) -> int:
+        """The chunks of text so far, or the words of a reply that came whole."""
+        return len(self._pieces)
+
+    def estimate_tokens(self) -> int:
+        """A token for each chunk, unless the chunks are so long that they must hold several."""
+        characters = len(self.text)
+        return self.pieces if characters <= 8 * self.pieces else characters // 4
 
     @property
     def text(self) -> str:
@@ -82,8 +119,20 @@ class Draft:
         return Reply(
             content=well_formed("".join(content)),
             reasoning=well_formed("".join(reasoning)),
+            # A tool's result must name its call. Mistral's template wants ids of nine letters or digits.
+            tool_calls=[
+                ToolCall(
+                    id=call.id or f"call{place:05}",
+                    name=call.name,
+                    arguments=well_formed("".join(call.arguments)),
+                )
+                for place, call in enumerate(self._calls)
+            ],
             finish=finish,
             prompt_tokens=self.usage.prompt_tokens,
             completion_tokens=self.usage.completion_tokens,
+            cached_tokens=self._cached_tokens
+            if self.usage.cached_tokens is None
+            else self.usage.cached_tokens,
             seconds=self._seconds,
         )

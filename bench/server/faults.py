@@ -14,7 +14,7 @@ from bench.server.errors import (
     UnauthorisedError,
     UnavailableError,
 )
-from bench.server.software import remedies
+from bench.server.remedies import Remedies
 from bench.server.wire import Json, as_object, as_objects, decode, well_formed
 
 _SHOWN_CHARACTERS = 400
@@ -41,10 +41,21 @@ _CROWDED = _words("context size has been exceeded", "kv cache (is full|space)", 
 _LOADING = _words("loading model", r"model is (still |currently )?loading", "server (is )?busy", "overloaded")
 _BACKEND_DOWN = _words("connection error", "connection refused", "cannot connect", "no deployments available")
 _BAD_KEY = _words("no_db_connection", "authentication_?error", r"(invalid|incorrect)[ _]api[ _]key")
-_NO_MODEL = _words("invalid model name", "no models? (is |are )?loaded", "model_not_found")
+_NO_MODEL = _words(
+    "invalid model name", "no models? (is |are )?loaded", "model (is )?not loaded", "model_not_found"
+)
 _NO_MEMORY = _words("out of memory", "more system memory", "(failed|unable) to allocate")
 _LOOP = _words("repeating the same chunk", "repeat limit")
-
+_UNPARSED = _words(
+    "failed to parse input at pos", r"output that does not match the expected", "error parsing tool call"
+)
+_NO_SYSTEM_ROLE = _words(
+    r"system\W{1,2}(role|message|prompt|instruction)",
+    r"roles? must alternate",
+    r"\brole\b.{0,20}\bsystem\b",
+    r"only .{0,30}roles? (are|is) supported",
+)
+_NO_TOOLS = _words(r"tool[ _-](call[ _-]parser|choice)", "support tools", r"tools\b.{0,20}(require|support)")
 
 _CONTEXT_SIZE = _words(
     r"context (?:length|size)(?: is only| is| of only| of)? \(?(\d{1,9})",
@@ -78,7 +89,17 @@ class Complaint:
     in_stream: bool = False
 
     def _says(self, pattern: re.Pattern[str]) -> bool:
-        return bool(pattern.search(f"{self.message} {self.details}"))
+        # A parser's error quotes the model's text, whose words say nothing about the server.
+        return not self.is_unparsed and bool(pattern.search(f"{self.message} {self.details}"))
+
+    @property
+    def is_unparsed(self) -> bool:
+        """The server's parser of thinking and tool calls failed on what the model wrote."""
+        return bool(_UNPARSED.search(self.message))
+
+    @property
+    def is_about_system_role(self) -> bool:
+        return self._says(_NO_SYSTEM_ROLE)
 
     @property
     def is_overflow(self) -> bool:
@@ -103,6 +124,10 @@ class Complaint:
         return self._says(_CROWDED)
 
     @property
+    def is_missing_model(self) -> bool:
+        return self._says(_NO_MODEL)
+
+    @property
     def is_loop(self) -> bool:
         return self._says(_LOOP)
 
@@ -111,26 +136,32 @@ class Complaint:
         text = f"{self.message} {self.details}".replace("include_usage", "stream_options")
         return [name for name in fields if re.search(rf"\b{name}\b", text)]
 
-    def error(self, address: Address, software: str | None) -> ServerError:
+    def as_unavailable(self, address: Address) -> UnavailableError:
+        error = self.error(address, Remedies())
+        return UnavailableError(error.cause, error.remedy, retry_after_s=self.retry_after_s, answered=True)
+
+    def error(self, address: Address, remedies: Remedies) -> ServerError:
         how = "sent an error in place of the reply" if self.in_stream else f"answered {self.status}"
         cause = f"The server at {address.url} {how}: {quote(self.message, address)}."
         if self.status in (401, 403, 407) or self._says(_BAD_KEY):
             remedy = "Check BENCH_API_KEY." if address.authorization else "Set BENCH_API_KEY to its key."
             return UnauthorisedError(cause, remedy)
         if self.is_crowded:
-            return CrowdedError(cause, remedies(software).crowded)
+            return CrowdedError(cause, remedies.crowded)
         if self.status in (429, 502, 503, 529) or self._says(_LOADING):
             remedy = (
                 _CHECK_BACKEND if self.status == 502 else "Wait for it. If it is busy, lower --concurrency."
             )
             return UnavailableError(cause, remedy, retry_after_s=self.retry_after_s, answered=True)
-        if self.in_stream:  # LiteLLM reports even a crash of its backend as a 400
+        if self._says(_NO_TOOLS):
+            return RejectedError(cause, remedies.tools)
+        if self.in_stream:  # Its status says little: LiteLLM reports even a crash of its backend as a 400.
             return BrokenReplyError(cause, BROKEN_STREAM_REMEDY)
         if self._says(_BACKEND_DOWN):
             return UnavailableError(cause, _CHECK_BACKEND, answered=True)
         if self.status in (408, 504, 524):
             return BrokenReplyError(cause, "Raise the proxy's read timeout, or lower --concurrency.")
-        if self.status in (404, 405) or self._says(_NO_MODEL):
+        if self.status in (404, 405) or self.is_missing_model:
             return UnavailableError(cause, "Check --base-url, and that the model is loaded.", answered=True)
         if 300 <= self.status < 500 and self.status not in (409, 425, 499):
             return RejectedError(cause, "Check --base-url, --extra-body and the other settings against that.")

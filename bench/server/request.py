@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 
 from bench.server.faults import Complaint
+from bench.server.messages import fold_system, has_system
 from bench.server.wire import Json
 
 _OPTIONAL = ("cache_prompt", "ignore_eos", "min_tokens", "seed", "stream_options")
@@ -18,6 +19,8 @@ _NO_STREAMING = re.compile(r"\bstream(ing)?\b.{0,40}support|support.{0,40}\bstre
 
 class Request:
     def __init__(self, body: Json, *, dropped: Collection[str], required: Collection[str] = ()) -> None:
+        """`dropped` are the fields that this server is known to reject. `required` ones are sent anyway."""
+        self.folded = False
         self.dropped = {name for name in dropped if name not in required}
         self._body = dict(body)
         self._required = required
@@ -32,10 +35,23 @@ class Request:
             body.pop("stream_options", None)
         return body
 
-    def drop_for(self, complaint: Complaint, accepted: Collection[str]) -> bool:
-        """Leave out what the server objects to, if that is optional. It took the `accepted` fields before."""
-        if complaint.status not in (400, 422, 500, 501):
+    def fold(self) -> bool:
+        """Move the system text into the user's message. False if there is none."""
+        if not has_system(self._body.get("messages", ())):
             return False
+        self._body["messages"], self.folded = fold_system(self._body["messages"]), True
+        return True
+
+    def adapt_to(self, complaint: Complaint, accepted: Collection[str]) -> bool:
+        """Whether a change is worth another try. The server has taken the `accepted` fields before."""
+        if complaint.is_overflow:
+            return self._shrink_for(complaint)
+        if complaint.status not in (400, 422, 500, 501) or complaint.is_unparsed:
+            return False
+        return (complaint.is_about_system_role and self.fold()) or self._drop_for(complaint, accepted)
+
+    def _drop_for(self, complaint: Complaint, accepted: Collection[str]) -> bool:
+        """Leave out what the server objects to, if that is optional."""
         sent = [name for name in self.body if name not in self._required]
         optional = [name for name in _OPTIONAL if name in sent]
         if named := complaint.named_fields(optional):
@@ -52,7 +68,7 @@ class Request:
             return False
         return True
 
-    def shrink_for(self, complaint: Complaint) -> bool:
+    def _shrink_for(self, complaint: Complaint) -> bool:
         """Ask for no more output than the context leaves. vLLM and SGLang refuse to work that out."""
         context, prompt = complaint.context_size, complaint.prompt_tokens
         asked = self._body.get("max_tokens")

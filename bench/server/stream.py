@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from bench.server.wire import Json, as_count, as_figures, as_object, as_objects, as_text, decode
 
@@ -18,6 +19,7 @@ _QUOTED = 20_000
 _BOM = b"\xef\xbb\xbf"
 _OPENING = re.compile(rb"\A(?:\s|\xef\xbb\xbf)++")
 _KEEP_ALIVES = (b"heartbeat", b"keep-alive", b"keepalive", b"ping")
+_BANNER_RULE = "━━━━━"
 _read_json = json.JSONDecoder(strict=False).raw_decode
 
 
@@ -27,6 +29,15 @@ class Usage:
     completion_tokens: int | None = None
     cached_tokens: int | None = None
     reasoning_tokens: int | None = None
+
+
+class CallPiece(NamedTuple):
+    """A part of a tool call. The parts with one `number` make a call."""
+
+    number: int | None
+    id: str
+    name: str
+    arguments: str
 
 
 @dataclass(slots=True)
@@ -47,6 +58,8 @@ class Chunk:
     """The `system_fingerprint`, which a proxy passes on from its backend."""
     whole: bool = False
     """The server did not stream: this is the entire reply."""
+    calls: tuple[CallPiece, ...] = ()
+    model: str | None = None
 
 
 class StreamError(Exception):
@@ -70,6 +83,8 @@ class StreamParser:
         self._after_cr = False
         self._event = b""
         self._is_json: bool | None = None
+        self._banner_rules: int | None = 0
+        """How many of the two rules around llama-swap's banner have come. None once the reply has begun."""
 
     def feed(self, piece: bytes, arrived_at: float = 0.0) -> Iterator[Chunk]:
         if self.done or not piece:
@@ -184,6 +199,16 @@ class StreamParser:
         if timings := payload.get("timings"):
             chunk.timings = as_figures(timings)
         chunk.fingerprint = as_text(payload.get("system_fingerprint"))
+        chunk.model = as_text(payload.get("model"))
+        return chunk if self._banner_rules is None else self._without_banner(chunk, self._banner_rules)
+
+    def _without_banner(self, chunk: Chunk, rules: int) -> Chunk:
+        """While it loads a model, llama-swap can send lines of its own as thinking, between two rules."""
+        if rules or chunk.reasoning.startswith(_BANNER_RULE):
+            *inside, rest = chunk.reasoning.split(_BANNER_RULE, 2 - rules)
+            rules += len(inside)
+            chunk.reasoning = rest if rules == 2 and rest.strip() else ""
+        self._banner_rules = None if chunk.reasoning or chunk.content else rules
         return chunk
 
 
@@ -204,8 +229,19 @@ def _read_choice(choice: Json, chunk: Chunk) -> None:
         reasoning = reasoning or "".join(_text_of_parts(part.get("thinking")) for part in as_objects(content))
     if isinstance(reasoning, str):
         chunk.reasoning = reasoning
+    if calls := delta.get("tool_calls"):
+        chunk.calls = tuple(_read_call(call, chunk.whole) for call in as_objects(calls))
     if (reason := choice.get("finish_reason")) not in (None, "null", "None"):
         chunk.finish_reason = as_text(reason)
+
+
+def _read_call(call: Json, whole: bool) -> CallPiece:
+    function = as_object(call.get("function"))
+    arguments = function.get("arguments")
+    if not isinstance(arguments, str):
+        arguments = "" if arguments is None else json.dumps(arguments, ensure_ascii=False)
+    number = None if whole else as_count(call.get("index"))
+    return CallPiece(number, as_text(call.get("id")) or "", as_text(function.get("name")) or "", arguments)
 
 
 def _text_of_parts(parts: object) -> str:

@@ -37,7 +37,9 @@ class Watch:
             self.timeout.reschedule(None if seconds is None else asyncio.get_running_loop().time() + seconds)
 
 
-class Patience:
+class Silences:
+    """Watches all requests that are under way at one server."""
+
     def __init__(self, silence_s: float) -> None:
         self.silence_s = silence_s
         self._watches: set[Watch] = set()

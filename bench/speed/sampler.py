@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from bench.core.retry import LONGEST_RETRY_AFTER_S, pause_s
+from bench.server.backends import remedies
 from bench.server.client import ChatClient
 from bench.server.errors import (
     BrokenReplyError,
@@ -15,7 +16,6 @@ from bench.server.errors import (
     TooLongError,
     UnavailableError,
 )
-from bench.server.software import remedies
 from bench.speed.plan import SpeedPlan
 from bench.speed.prompts import Prompts, Ruler
 from bench.speed.sample import FEWEST_TOKENS, time_reply

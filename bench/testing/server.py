@@ -188,9 +188,7 @@ def _whole(request: Request, script: Script, name: str, start: float) -> Iterato
         for call in script.tool_calls
     ]
     message: dict[str, Any] = {"role": "assistant", "content": "".join(d.get("content", "") for d in deltas)}
-    message |= {
-        key: value for key, value in (("reasoning_content", script.reasoning), ("tool_calls", calls)) if value
-    }
+    message |= {"reasoning_content": script.reasoning or None, "tool_calls": calls or None}
     choices = [{"index": 0, "message": message, "finish_reason": _finish(script)}]
     yield At(start + script.seconds)
     request.answered_at, request.work_s = time.monotonic(), script.seconds

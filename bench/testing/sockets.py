@@ -130,7 +130,7 @@ class HttpServer:
         try:
             with suppress(asyncio.IncompleteReadError, asyncio.CancelledError, OSError, UnicodeDecodeError):
                 writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                writer.transport.set_write_buffer_limits(0)  # So nothing is unsent when it is closed.
+                writer.transport.set_write_buffer_limits(1)  # So nothing is unsent when it is closed.
                 while await self._answer(reader, writer):
                     pass
         finally:

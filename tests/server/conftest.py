@@ -4,6 +4,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.server.asking import Plain
+from tests.server.captures import pages_of
 
 
 @pytest.fixture
@@ -15,6 +16,17 @@ def start_server():
 @pytest.fixture
 def server(start_server):
     return start_server()
+
+
+@pytest.fixture
+def like(server):
+    """Give the server the pages that were captured from a real one."""
+
+    def like(kind):
+        server.routes |= pages_of(kind)
+        return server
+
+    return like
 
 
 @pytest.fixture

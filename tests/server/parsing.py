@@ -6,6 +6,7 @@ from bench.core.chat import Finish, Reply
 from bench.server.address import parse_address
 from bench.server.draft import Draft
 from bench.server.faults import complaint_of_event, complaint_of_response
+from bench.server.remedies import Remedies
 from bench.server.request import Request
 from bench.server.stream import StreamError, StreamParser
 
@@ -49,6 +50,6 @@ def check_any_body(data, size):
     if error and error.payload:
         complaints.append(complaint_of_event(error.payload))
     for complaint in complaints:
-        assert len(str(complaint.error(_ADDRESS, None)).encode()) < 4000
+        assert len(str(complaint.error(_ADDRESS, Remedies())).encode()) < 4000
         request = Request({"stream": True, "seed": 1, "max_tokens": 9}, dropped=())
-        assert sum(request.shrink_for(complaint) or request.drop_for(complaint, ()) for _ in range(9)) < 9
+        assert sum(request.adapt_to(complaint, ()) for _ in range(9)) < 9

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bench.core.errors import InputError
-from bench.server.address import parse_address, resolve_addresses
+from bench.server.address import parse_address
+from bench.server.discovery import resolve_addresses
 from bench.testing.events import error
 from bench.testing.sockets import Answer
 

@@ -1,6 +1,5 @@
 """Responses captured from real servers, replayed over a socket."""
 
-import json
 import re
 
 import pytest
@@ -18,8 +17,8 @@ from bench.server.errors import (
 from bench.server.info import ServerInfo
 from bench.testing.events import CHAT
 from bench.testing.sockets import Answer
-from tests.server.asking import CLOSE, HELLO, describe, in_turn
-from tests.support import SHARED
+from tests.server.asking import HELLO, describe, in_turn
+from tests.server.captures import MODELS, PAGES, WIRE, Capture
 
 FAULTS = {
     "litellm/backend_429": (UnavailableError, "busy"),
@@ -50,52 +49,16 @@ FAULTS = {
     "ollama/reasoning_unsupported": (RejectedError, "does not support thinking"),
     "ollama/runner_killed_mid_stream": (BrokenReplyError, "without a finish reason"),
     "ollama/unknown_model": (UnavailableError, "not found"),
+    "vllm/context_overflow_stream": (TooLongError, "--max-model-len"),
+    "vllm/unknown_model": (UnavailableError, "does not exist"),
 }
 LOOPS = ["litellm/repeated_chunks", "ollama/repeat_abort", "ollama/repeat_abort_stream"]
 OVERRUN = "ollama/context_full_while_generating"
-PAGES = {
-    "llama.cpp": ["models", "props", "slots", "health", "not_found", "tokenize", "apply_template"],
-    "ollama": ["models", "api_version", "api_tags", "api_ps", "api_show", "not_found", "tokenize"],
-    "litellm": ["models", "health_liveliness", "model_group_info", "not_found"],
-    "nginx": [],
-}
 OTHER_PAGES = ["llama.cpp/models_no_key", "ollama/api_ps_nothing_loaded"]
-MODELS = {"llama.cpp": "smollm2-135m", "ollama": "smollm2-135m", "litellm": "smol", "nginx": "m"}
 REPLIES = sorted(
-    {f"{path.parent.name}/{path.stem}" for path in SHARED.glob("wire/*/*.txt")}
+    {f"{path.parent.name}/{path.stem}" for path in WIRE.glob("*/*.txt") if "tool_" not in path.stem}
     - {*FAULTS, *LOOPS, OVERRUN, *OTHER_PAGES, *(f"{kind}/{name}" for kind in PAGES for name in PAGES[kind])}
 )
-
-
-class Capture:
-    def __init__(self, name):
-        text = (SHARED / "wire" / f"{name}.txt").read_text(encoding="utf-8")
-        notes, request, response, self.body = re.split(r"(?m)^=== (?:REQUEST|RESPONSE|BODY)\n", text)
-        self.path = request.split()[1]
-        last = request.strip().splitlines()[-1]
-        self.request = json.loads(last) if last.startswith("{") else {}
-        status, *lines = response.strip().splitlines()
-        headers = dict(line.split(": ", 1) for line in lines if not line.startswith("transfer-encoding"))
-        data = self.body.encode()
-        pieces = [data[start : start + 101] for start in range(0, len(data), 101)]
-        self.answer = Answer([*pieces, *[CLOSE] * ("# transport:" in notes)], int(status.split()[1]), headers)
-
-    def objects(self):
-        return [json.loads(text) for text in re.findall(r"(?m)^(?:data: )?(\{.*\})$", self.body)]
-
-    def text(self, *names):
-        choices = [choice for value in self.objects() for choice in value["choices"]]
-        parts = [choice.get("delta", choice.get("message")) for choice in choices]
-        return "".join(part.get(name) or "" for part in parts for name in names)
-
-
-@pytest.fixture
-def like(server, shared):
-    def like(kind):
-        server.routes |= {page.path: page.answer for page in (Capture(f"{kind}/{n}") for n in PAGES[kind])}
-        return server
-
-    return like
 
 
 @pytest.fixture
@@ -105,7 +68,13 @@ def replay(like):
         server = like(kind)
         server.routes[CHAT] = capture.answer
         messages, settings = capture.request.get("messages", HELLO), Settings(max_tokens=200)
-        return server.use(lambda client: client.ask(messages, settings), model=MODELS[kind])
+
+        async def work(client):
+            if kind in ("ollama", "litellm"):  # Some captures are of another of the server's models.
+                client.model = capture.request.get("model", client.model)
+            return await client.ask(messages, settings)
+
+        return server.use(work, model=MODELS[kind])
 
     return replay
 
@@ -120,6 +89,8 @@ def test_reply_is_read_in_full(replay, name):
     assert reply.finish == re.search(r'"finish_reason":"(\w+)"', capture.body)[1]
     assert reply.prompt_tokens == counts.get("prompt_tokens")
     assert reply.completion_tokens == counts.get("completion_tokens")
+    if details := counts.get("prompt_tokens_details"):
+        assert reply.cached_tokens == details["cached_tokens"]
 
 
 @pytest.mark.parametrize("name", FAULTS)
@@ -147,6 +118,7 @@ def test_what_ollama_writes_past_its_context_is_left_out(replay):
 def test_finish_that_litellm_made_up_is_caught_after_a_real_one(like):
     server = like("litellm")
     real, made_up = Capture("litellm/chat_stream_usage"), Capture("litellm/backend_ends_early")
+    made_up.answer.body = [made_up.body.replace('"silent"', '"smol"').encode()]
     server.routes[CHAT] = in_turn(real.answer, made_up.answer, real.answer)
 
     async def work(client):
@@ -169,8 +141,17 @@ def test_finish_that_litellm_made_up_is_caught_after_a_real_one(like):
                 model_file="smollm2-135m-q8_0.gguf",
                 quantisation="Q8_0",
                 weights="134,515,008 parameters in 143,025,408 bytes",
+                size_bytes=143_025_408,
                 context_size=1024,
                 slots=2,
+                sampling={
+                    "temperature": 0.8,
+                    "top_p": 0.95,
+                    "top_k": 40,
+                    "min_p": 0.05,
+                    "presence_penalty": 0,
+                },
+                supports_tools=False,
             ),
         ),
         (
@@ -180,7 +161,16 @@ def test_finish_that_litellm_made_up_is_caught_after_a_real_one(like):
                 version="0.24.0",
                 quantisation="Q8_0",
                 weights="1029dae1787056d4",
+                size_bytes=145_008_063,
                 context_size=1024,
+                sampling={"temperature": 1, "top_p": 1, "top_k": 40, "min_p": 0, "presence_penalty": 0},
+                supports_tools=False,
+            ),
+        ),
+        (
+            "vllm",
+            ServerInfo(
+                software="vLLM", version="0.32.0", model_file="SmolLM2-135M-Instruct", context_size=2048
             ),
         ),
         ("litellm", ServerInfo(software="LiteLLM", proxy=True)),
@@ -190,7 +180,7 @@ def test_server_is_described(like, kind, expected):
     assert describe(like(kind).url, MODELS[kind]) == expected
 
 
-@pytest.mark.parametrize("kind", ["llama.cpp", "ollama", "litellm"])
+@pytest.mark.parametrize("kind", ["llama.cpp", "ollama", "litellm", "vllm"])
 def test_unlisted_model_is_refused_with_those_that_are_listed(like, kind):
     with pytest.raises(InputError, match=f"does not list the model 'qwen3'.*{MODELS[kind]}"):
         describe(like(kind).url, "qwen3")

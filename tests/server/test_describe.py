@@ -3,14 +3,9 @@ import pytest
 from bench.core.errors import InputError
 from bench.server.errors import UnauthorisedError, UnavailableError
 from bench.server.info import ServerInfo
-from bench.server.software import LITELLM_ALIVE
 from bench.testing.events import CHAT, error
 from bench.testing.sockets import Answer
-from tests.server.asking import CLOSE, describe
-
-
-def listing(**entry):
-    return Answer({"data": [{"id": "m", **entry}]})
+from tests.server.asking import CLOSE, describe, listing
 
 
 def test_plain_server_tells_nothing_and_works(server):
@@ -33,7 +28,7 @@ def test_server_without_v1(server):
     [
         (Answer(b"<html>My router"), InputError, "no OpenAI-style chat server"),
         (Answer({"status": "ok"}), InputError, "no OpenAI-style chat server"),
-        (Answer(b"", 308, {"location": "https://a.test/v1/models"}), InputError, "moved to https://a.test"),
+        (Answer(b"", 308, {"location": "/v1/models"}), UnavailableError, "no HTTP answer"),
         (Answer({"data": None}), InputError, "lists no model at all"),
         (Answer({"data": [{"id": 5}, "m", {"id": "m2"}]}), InputError, "Choose from: m2"),
         (error(401, "no"), UnauthorisedError, "Set BENCH_API_KEY"),
@@ -102,7 +97,7 @@ def test_ollama_that_cannot_load_the_model(server):
 def test_litellm_tells_what_it_asks_its_backends_for(server, backends, expected):
     routes = [{"model_name": "m", "litellm_params": {"model": backend}} for backend in backends]
     other = {"model_name": "other", "litellm_params": {"model": "openai/other"}}
-    server.routes["/health/liveliness"] = Answer(LITELLM_ALIVE)
+    server.routes["/health/liveliness"] = Answer(b'"I\'m alive!"')
     server.routes["/model/info"] = Answer({"data": [*routes, other]})
     assert describe(server.url) == ServerInfo(software="LiteLLM", model_file=expected, proxy=True)
 

@@ -11,7 +11,8 @@ from tests.server.parsing import check_any_body, in_pieces, parse
 
 FIELDS = (
     "choices delta message content reasoning reasoning_content finish_reason index usage prompt_tokens "
-    "completion_tokens prompt_tokens_details cached_tokens timings error code detail text thinking"
+    "completion_tokens prompt_tokens_details cached_tokens timings error code detail text thinking "
+    "tool_calls function arguments name id model cache_n"
 )
 texts = st.text(st.characters(exclude_categories=()) | st.sampled_from("\n\r\u2028\x85 :"), max_size=6)
 values = st.recursive(

@@ -8,7 +8,7 @@ import pytest
 
 from bench.server import timeout
 from bench.server.errors import BrokenReplyError
-from bench.server.timeout import Patience
+from bench.server.timeout import Silences
 from bench.testing.events import CHAT, delta
 from bench.testing.sockets import Answer
 from tests.server.asking import HANG
@@ -50,7 +50,7 @@ def given_up_at(monkeypatch):
 
     async def play_all(requests):
         monkeypatch.setattr(timeout, "time", SimpleNamespace(perf_counter=asyncio.get_running_loop().time))
-        waiting = Patience(300)
+        waiting = Silences(300)
         return await asyncio.gather(*(play(waiting, **request) for request in requests))
 
     def run(*requests):

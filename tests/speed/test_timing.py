@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from bench.server.stream import Chunk, StreamParser, Usage
 from bench.speed.sample import time_reply
+from tests.server.captures import Capture
 
 WORDS = (" a", " remarkable", " ferry", ",", " in", " circumstances")
 
@@ -127,8 +128,8 @@ def test_streamed_thinking_is_not_hidden():
         ("litellm/backend_without_usage", 1, {"chunks": 4}),
     ],
 )
-def test_real_streams(shared, capture, first_text, expected):
-    body = (shared / "wire" / f"{capture}.txt").read_bytes().partition(b"=== BODY\n")[2]
+def test_real_streams(capture, first_text, expected):
+    body = Capture(capture).body.encode()
     parser, events = StreamParser(), body.split(b"\n\n")
     chunks = [chunk for at, event in enumerate(events, 1) for chunk in parser.feed(event + b"\n\n", at)]
     sample = time_reply(chunks, "")

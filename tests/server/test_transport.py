@@ -1,4 +1,5 @@
 import asyncio
+import gzip
 import shutil
 import ssl
 import subprocess
@@ -7,7 +8,7 @@ import pytest
 
 from bench.core.chat import Settings
 from bench.core.errors import InputError
-from bench.server import connections
+from bench.server import transport
 from bench.server.errors import ServerError, UnavailableError
 from bench.testing.events import CHAT, DONE, delta, error, event
 from bench.testing.sockets import Answer
@@ -35,7 +36,7 @@ def test_proxy_is_used_for_other_hosts(server, monkeypatch):
 
 def test_unusable_proxy_is_named_without_its_password(closed_port, monkeypatch):
     monkeypatch.setenv("ALL_PROXY", f"socks5://me:secret@127.0.0.1:{closed_port}")
-    with pytest.raises(InputError, match=r"add gpu\.test to NO_PROXY") as raised:
+    with pytest.raises(InputError, match=r"ALL_PROXY.*NO_PROXY") as raised:
         describe("gpu.test")
     assert "secret" not in str(raised.value)
 
@@ -63,7 +64,7 @@ KEY = "sk-0123456789abcdef"
         error(400, f"{'x' * 390}{KEY}"),
         error(400, f"The context length is exceeded for {KEY}"),
         Answer(f"<title>{KEY}</title>".encode(), 502),
-        Answer(b"", 302, {"location": f"https://{KEY}@example.test/?key={KEY}"}),
+        Answer(b"", 302, {"location": f"/{KEY}?key={KEY}"}),
         Answer([event({"error": KEY})]),
         Answer([f"data: {{{KEY}\n\n".encode()]),
         Answer([delta("Hi", finish=f"error {KEY}")]),
@@ -102,6 +103,39 @@ def test_connection_that_the_server_closed_after_its_answer_is_no_fault(server):
     assert server.use(work) == ["Hi"] * 30
 
 
+def test_redirect_is_followed_without_the_key_and_never_as_a_get(server, start_server):
+    other = start_server()
+    server.routes[CHAT] = Answer(b"", 307, {"Location": f"{other.url}/chat/completions"})
+    assert use(server.url, ask, key="sk-1").content == "Hi."
+    assert "authorization" not in other.seen[0].headers
+    server.routes[CHAT].status = 301
+    with pytest.raises(ServerError, match=f"moved to {other.url}"):
+        server.ask()
+    assert len(other.seen) == 1
+
+
+def test_stream_that_is_compressed_unasked_is_read(server):
+    body = gzip.compress(delta("Hi", finish="stop"))
+    server.routes[CHAT] = Answer([body[:20], body[20:]], headers={"Content-Encoding": "gzip"})
+    assert server.ask().content == "Hi"
+
+
+def test_only_a_chat_requests_new_connection_is_reported(server):
+    async def work(client):
+        opened, counts = [], []
+        client.on_connect = lambda: opened.append(1)
+        for restarts in (False, False, True):
+            if restarts:
+                server.drop_connections()
+            await client.describe()
+            counts.append(len(opened))
+            await ask(client)
+            counts.append(len(opened))
+        return counts
+
+    assert server.use(work) == [0, 1, 1, 1, 1, 2]
+
+
 def test_closed_port_is_unavailable_and_unanswered(closed_port):
     with pytest.raises(UnavailableError, match=r"connection refused.*Start it") as raised:
         describe(f"127.0.0.1:{closed_port}")
@@ -128,5 +162,5 @@ def test_tls_needs_a_trusted_certificate(start_server, tmp_path, monkeypatch):
     with pytest.raises(UnavailableError, match=r"self.signed.*SSL_CERT_FILE"):
         describe(url)
     monkeypatch.setenv("SSL_CERT_FILE", str(pem))
-    monkeypatch.setattr(connections, "_tls", connections._tls.__wrapped__)
+    monkeypatch.setattr(transport, "_tls", transport._tls.__wrapped__)
     assert use(url, ask).content == "Hi."

@@ -1,0 +1,121 @@
+"""Ollama, through its OpenAI-style endpoint. Tried with 0.24.0."""
+
+import re
+from typing import Any
+
+from bench.core.enums import Thinking
+from bench.server.backends.base import LEVELS, Backend, effort, sampling_in
+from bench.server.errors import UnavailableError
+from bench.server.faults import quote
+from bench.server.info import ServerInfo
+from bench.server.pages import LOAD_S, Pages
+from bench.server.remedies import Remedies
+from bench.server.wire import Json, as_object, as_objects, as_size, as_text, as_texts
+
+FINGERPRINT = "fp_ollama"
+"""Its `system_fingerprint`, which shows it even behind a proxy."""
+
+_DEFAULTS = {"top_k": 40, "min_p": 0.0, "presence_penalty": 0.0}
+_OVERRULED = {"temperature": 1.0, "top_p": 1.0}
+"""What its OpenAI-style endpoint uses where a request names none, whatever the Modelfile says."""
+
+
+class Ollama(Backend):
+    name = "Ollama"
+    ports = (11434,)
+    owner = "library"
+    may_cut_prompts = True
+    writes_past_context = True
+    knows_settings = True
+    reasoning_keys = ("reasoning",)
+    remedies = Remedies(
+        context="Start Ollama with OLLAMA_CONTEXT_LENGTH={tokens}, or set num_ctx in the model's Modelfile.",
+        model="Or get the model with `ollama pull`.",
+        thinking="Check the model's template (`ollama show --template`), or pull the model again.",
+        tools="Use a model for which `ollama show` lists the capability tools, and update Ollama.",
+    )
+
+    def __init__(self, pages: Pages) -> None:
+        super().__init__(pages)
+        self._digest: object = None
+        self._shown: Json = {}
+        """The answer of /api/show for that digest. Ollama reads the model's file to make it."""
+        self._loaded: Json = {}
+
+    @classmethod
+    async def has_own_page(cls, pages: Pages) -> bool:
+        return (await pages.optional("/api/version")).json.keys() == {"version"}
+
+    def answers_to(self, entry: Json, model: str) -> bool:
+        return entry["id"].lower() in (model.lower(), f"{model.lower()}:latest")
+
+    async def read(self, entry: Json) -> ServerInfo:
+        name = entry["id"]
+        manifest = next((model for model in await self._models("/api/tags") if model.get("name") == name), {})
+        digest = as_text(manifest.get("digest"))
+        loaded = await self._running(name, digest) if self._loaded and digest == self._digest else {}
+        # Only a loaded model has a context, and another program may have loaded it with a size of its own.
+        if not loaded or loaded.get("context_length") != self._loaded.get("context_length"):
+            await self._load(name)
+            self._loaded = await self._running(name, digest)
+        if not (digest and digest == self._digest and self._shown):
+            self._shown = (await self.pages.optional("/api/show", {"model": name})).json
+        self._digest, shown = digest, self._shown
+        modelfile, template = str(shown.get("modelfile")), str(shown.get("template"))
+        # A template that never reads the system text drops it silently.
+        self.has_system_role = ".Prompt" not in template or bool(
+            re.search(r"\.System|\.Messages", template) or "\nRENDERER " in modelfile
+        )
+        # The manifest's digest also changes with num_ctx, which a user may have to raise during a run.
+        blobs = re.findall(r"(?m)^(?:FROM|ADAPTER) .*sha256-([0-9a-f]{16})", modelfile)
+        details = as_object(shown.get("details") or manifest.get("details"))
+        return ServerInfo(
+            version=as_text((await self.pages.optional("/api/version")).json.get("version")),
+            quantisation=as_text(details.get("quantization_level")),
+            weights="+".join(blobs) or (digest or "")[:16] or None,
+            size_bytes=as_size(manifest.get("size")),
+            context_size=as_size(self._loaded.get("context_length")),
+            sampling=self._sampling() if shown else None,
+            supports_tools=self._can("tools"),
+        )
+
+    def thinking_fields(self, thinking: Thinking) -> Json:
+        return effort(thinking)
+
+    def would_ignore(self, setting: str, value: Any) -> str | None:
+        if setting in ("top_k", "min_p") and not (self._shown and self._sampling()[setting] == value):
+            return f"Put `PARAMETER {setting} {value}` into the model's Modelfile, and run `ollama create`."
+        if setting != "thinking" or not self._shown:
+            return None
+        if self._can("thinking") is False:
+            return None if value == Thinking.OFF else "The model has no thinking. Leave the option out."
+        is_gpt_oss = as_object(self._shown.get("details")).get("family") in ("gptoss", "gpt-oss")
+        if value == Thinking.OFF and is_gpt_oss:
+            return "gpt-oss cannot turn thinking off. Use --thinking low."
+        if value in LEVELS and not (is_gpt_oss or ".ThinkLevel" in str(self._shown.get("template"))):
+            return "The model's template has no levels of thinking. Use --thinking on."
+        return None
+
+    def _can(self, ability: str) -> bool | None:
+        return ability in as_texts(self._shown["capabilities"]) if "capabilities" in self._shown else None
+
+    def _sampling(self) -> dict[str, float]:
+        lines = re.findall(r"(?m)^(\w+) +(-?\d+(?:\.\d+)?)$", str(self._shown.get("parameters")))
+        return sampling_in(_DEFAULTS | {name: float(value) for name, value in lines} | _OVERRULED) or {}
+
+    async def _models(self, path: str) -> list[Json]:
+        return as_objects((await self.pages.optional(path)).json.get("models"))
+
+    async def _running(self, name: str, digest: str | None) -> Json:
+        # A model copied under a second name runs under the name that loaded it.
+        running = await self._models("/api/ps")
+        return next((m for m in running if m.get("name") == name or m.get("digest", "") == digest), {})
+
+    async def _load(self, name: str) -> None:
+        address = self.pages.address
+        page = await self.pages.fetch(f"{self.pages.root}/api/generate", {"model": name}, seconds=LOAD_S)
+        if page.status == 500:
+            raise UnavailableError(
+                f"Ollama at {address.url} cannot load the model: {quote(page.complaint.message, address)}.",
+                "Free some memory, or lower OLLAMA_CONTEXT_LENGTH or OLLAMA_NUM_PARALLEL.",
+            )

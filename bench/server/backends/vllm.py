@@ -1,0 +1,26 @@
+"""vLLM. Tried with 0.32.0."""
+
+from bench.server.backends.base import Backend, of_file
+from bench.server.info import ServerInfo
+from bench.server.remedies import Remedies
+from bench.server.wire import Json, as_size, as_text
+
+
+class Vllm(Backend):
+    name = "vLLM"
+    ports = (8000,)
+    owner = "vllm"
+    refuses_long_prompts = True
+    knows_settings = True
+    reasoning_keys = ("reasoning", "reasoning_content")  # Older versions read the second.
+    remedies = Remedies(
+        context="Start vLLM with --max-model-len {tokens}.",
+        model="Or start vLLM with --served-model-name NAME.",
+        # Without a parser it removes special tokens, which for some models mark where thinking ends.
+        thinking="Start vLLM with the --reasoning-parser that fits the model.",
+        tools="Start vLLM with --enable-auto-tool-choice and the --tool-call-parser that fits the model.",
+    )
+
+    async def read(self, entry: Json) -> ServerInfo:
+        version = as_text((await self.pages.optional("/version")).json.get("version"))
+        return of_file(entry.get("root"), version=version, context_size=as_size(entry.get("max_model_len")))

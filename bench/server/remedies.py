@@ -1,0 +1,19 @@
+"""What to tell the user to change. Each server's module fills in its own flags."""
+
+from dataclasses import dataclass
+
+CONTEXT_SETTINGS = "(llama.cpp: --ctx-size, Ollama: OLLAMA_CONTEXT_LENGTH, vLLM: --max-model-len)"
+
+
+@dataclass(frozen=True)
+class Remedies:
+    context: str = f"Raise the server's context length to {{tokens}} {CONTEXT_SETTINGS}."
+    model: str = "Or load that model."
+    thinking: str = "Check the server's chat template and reasoning parser for this model."
+    tools: str = "Check that the server has a chat template and a parser for this model's tool calls."
+    usage: str = "Update the server, or turn on its usage reports for streams."
+    crowded: str = "Lower --concurrency, or give the server a larger context."
+
+    def for_context(self, tokens: int) -> str:
+        """How to get a context of `tokens`, rounded up to a usual size."""
+        return self.context.format(tokens=-(-tokens // 1024) * 1024)
