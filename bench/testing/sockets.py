@@ -90,7 +90,8 @@ class HttpServer:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._loop.call_soon_threadsafe(self._stopping.set)
+        if self._thread.is_alive():  # A test may have stopped it already.
+            self._loop.call_soon_threadsafe(self._stopping.set)
         self._thread.join()
 
     def drop_connections(self, then: Callable[[], object] = lambda: None) -> None:
