@@ -15,7 +15,8 @@ from bench.calibration.references import Reference
 from bench.core.enums import Outcome
 from bench.graders.instructions.checker import Instruction, follows
 from bench.graders.instructions.text import Text
-from bench.graders.math.latex import last_box, tidy
+from bench.graders.math.boxes import last_box
+from bench.graders.math.latex import tidy
 from bench.graders.thinking import split_reply
 from bench.tasks.base import Item, Task, Verdict
 from bench.tasks.kinds.choice import MultipleChoice

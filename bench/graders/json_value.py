@@ -7,11 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
+from bench.graders.markers import BOX_MARKS
+
 MAX_NESTING = 64
 
 _STRING = r'"(?:[^"\\\n]|\\.)*+"'
 _SCALAR = rf"{_STRING}|-?\d++(?:\.\d++)?(?:[eE][-+]?\d++)?|true|false|null"
-_MARKUP = r"[ \t*`$]{0,40}+"
+_MARKUP = rf"(?:[ \t*`$]|{'|'.join(map(re.escape, BOX_MARKS))}){{0,20}}+"
 _LEAD_IN = rf"(?:^|:|```json|\b(?:is|ist|lautet)\b){_MARKUP}"
 _LINE_END = rf"{_MARKUP}\.?{_MARKUP}\r?$"
 # Prose is full of numbers and quotes, so one of those counts only where it is announced and ends its line.

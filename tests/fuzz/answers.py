@@ -14,8 +14,9 @@ import atheris
 with atheris.instrument_imports(include=["bench"]):
     from bench.core.enums import Outcome
     from bench.graders.choice.reader import read_choice
+    from bench.graders.math.boxes import last_box
     from bench.graders.math.equality import same_math
-    from bench.graders.math.latex import bare, clean_gold, last_box, tidy
+    from bench.graders.math.latex import bare, clean_gold, tidy
     from bench.graders.thinking import split_reply, unknown_markers
     from bench.suite.model import TaskSpec
     from bench.tasks.base import Item

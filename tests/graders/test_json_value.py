@@ -25,6 +25,7 @@ VALUE = '{"a": [1, "}"]}'
         (f"It lies in [0, 1), so:\n{VALUE}", VALUE),
         (f"[{VALUE}]", f"[{VALUE}]"),
         ("The result is 42.", "42"),
+        ("<|begin_of_box|>42<|end_of_box|>", "42"),
         ("```json\ntrue\n```", "true"),
         ('Die Antwort lautet: "Oslo"', '"Oslo"'),
         ("There are 3 of them, I think.", None),

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bench.graders.math.boxes import last_box
 from bench.graders.math.equality import same_math
-from bench.graders.math.latex import clean_gold, last_box, tidy
+from bench.graders.math.latex import clean_gold, tidy
 
 
 @pytest.mark.parametrize(
@@ -17,6 +18,7 @@ from bench.graders.math.latex import clean_gold, last_box, tidy
         (r"\boxed {\{1, 2\}}", r"\{1, 2\}"),
         (r"\boxed{\left\{ x \right.}", r"\left\{ x \right."),
         (r"\boxed{\boxed{3}}", "3"),
+        (r"\\boxed{3}", "3"),
         (r"\boxed{3}. It stands within \boxed{}, as asked.", "3"),
         (r"\boxed{3}. I was to write \boxed{answer}, or \boxed{\text{Final Answer}}, or \boxed{...}.", "3"),
         (r"\boxed{3}. No: \boxed{\text{answer is 4}}", r"\text{answer is 4}"),
@@ -148,7 +150,8 @@ def test_what_would_take_hours_to_work_out_is_not_accepted(answer):
     [
         ("4", "wrong"),
         (r"\sqrt{5}", "wrong"),
-        (r"2x = 8 \;\Rightarrow\; x = 4 \;\Rightarrow", "no_answer"),
+        (r"2x = 8 \;\Rightarrow\; x = 4", "wrong"),
+        (r"\text{I cannot tell from 2 or 3 clues.}", "no_answer"),
         ("(" * 30 + "3" + ")" * 30, "no_answer"),
     ],
 )

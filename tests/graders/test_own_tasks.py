@@ -96,6 +96,9 @@ def test_labels(own):
         ("exact", "[Draft]\ntext,label\nx,y", "is not JSON, and has no header"),
         ("math", "question;answer\nq;1,250", "line 2: the answer '1,250' can be read in two ways"),
         ("math", "question;answer\nq;1.250", "two ways"),
+        ("math", "question;answer\nq;1.250 €", "two ways"),
+        ("math", "question;answer\nq;1,250 kg", "two ways"),
+        ("math", "question,answer\nq,01/02/25", "a spreadsheet had changed it"),
         ("math", 'question,answer\nq,"0,5"', "two ways"),
         ("math", "question,answer\nq,02-Jan", "a spreadsheet had changed it"),
         ("math", "question,answer\nq,1.23457E+11", "a spreadsheet had changed it"),
@@ -124,6 +127,8 @@ def test_an_ambiguous_file_names_the_row_and_the_cause(own, type, content, messa
         ("question,answer\nq,1.234E+03", "1234"),
         ("question,answer\nq,2.5E-07", r"\frac{1}{4000000}"),
         ("question,answer\nq,−７", "-7"),
+        ("question,answer\nq,`(7)`", "7"),
+        ("question,answer\nq,`6.02E+23`", r"6.02 \times 10^{23}"),
         ('{"problem": "q", "answer": 1e-7}', "10^{-7}"),
         ('{"problem": "q", "answer": 0}', "0"),
         ('# My items\n{"problem": "q", "answer": 2}\n// The end', "2"),
@@ -167,6 +172,22 @@ def test_a_german_reply_may_write_numbers_in_german(own, gold, box):
         ("__init__", "The answer is `__init__`.", "correct"),
         ("X", "The answer is X.", "correct"),
         (["4", "four"], "The answer is four", "correct"),
+        ("(B)", "The answer is B", "correct"),
+        ("(B)", "The answer is (B) the red one.", "correct"),
+        ("(B)", "Answer: **(B)** the red one", "correct"),
+        ("(B)", "The answer is option B.", "correct"),
+        ("(B)", "The answer is B: the red one", "correct"),
+        ("(B)", "The answer is B. The red one.", "correct"),
+        ("B", "The answer is B) the red one", "correct"),
+        ("b)", "The answer is [B]", "correct"),
+        ("(B)", "The answer is (C) the one after B.", "wrong"),
+        ("(B)", "The answer is (B) or (C).", "wrong"),
+        ("(B)", "The answer is B or C", "wrong"),
+        ("(B)", "The answer is (B) red and (C) blue", "wrong"),
+        ("(B)", "The answer is not (B).", "wrong"),
+        ("(B)", "The answer is B cells.", "wrong"),
+        ("(A)", "The answer is a red one.", "wrong"),
+        ("(B)", "(B) is wrong", "wrong"),
         ("Rome", "The answer is Rome or Oslo.", "wrong"),
         ("Rome", "The answer is not Rome.", "wrong"),
         ("Rome", "Oslo", "wrong"),
@@ -179,7 +200,9 @@ def test_a_german_reply_may_write_numbers_in_german(own, gold, box):
 )
 def test_exact_answers(own, gold, reply, outcome):
     task, (item,) = own("exact", json.dumps({"question": "q", "answer": gold}))
-    assert task.grade(item, reply).outcome == outcome
+    verdict = task.grade(item, reply)
+    assert verdict.outcome == outcome
+    assert verdict.passage is None if outcome == "no_answer" else verdict.passage in reply
 
 
 @pytest.mark.parametrize(

@@ -104,15 +104,3 @@ def test_real_choices(load, shared, model, correct):
     rows = recorded(shared / "replies" / "mmlu_pro" / f"{model}.jsonl.gz")
     verdicts = [grade_reply(task, items[str(row["id"])], Reply(content=row["reply"])) for row in rows]
     assert sum(verdict.outcome is Outcome.CORRECT for verdict in verdicts) == correct
-
-
-@pytest.mark.parametrize("model", ["gemini-3-pro", "gpt-5.2-pro", "gpt-5.2"])
-def test_real_boxes_get_math_verify_s_verdict(load, shared, model):
-    task, items = load("omni_math_gen")
-    rows = recorded(shared / "replies" / "omni_math_gen" / f"{model}.jsonl.gz")
-    verdicts = [grade_reply(task, items[str(row["id"])], Reply(content=row["reply"])) for row in rows]
-    agreeing = sum(
-        (verdict.outcome is Outcome.CORRECT) == row["math_verify_correct"]
-        for row, verdict in zip(rows, verdicts, strict=True)
-    )
-    assert agreeing >= 0.99 * len(rows)

@@ -1,187 +1,162 @@
-"""Whether two pieces of LaTeX mean the same. math-verify decides, with its known misreadings mended.
+"""Whether a box holds the right answer, in any form that a careful reader would take for the same."""
 
-Its time limits are wall-clock alarms, under which a verdict would depend on the machine's load. They are
-off: the worker that calls `same_math` limits processor time.
-"""
-
-import logging
 import re
-import unicodedata
-from dataclasses import replace
-from itertools import accumulate
-from typing import Any
+from itertools import accumulate, permutations
 
-from bench.graders.math.latex import bare
+from bench.graders.math.intervals import End, Ranges, read_ranges
+from bench.graders.math.latex import bare, tidy
+from bench.graders.math.spelling import from_german, respelled, with_decimal_points
+from bench.graders.math.symbolic import same_value
+from bench.graders.math.units import factors, kind_of, split_unit
+from bench.graders.math.working import is_plain, results
 
-MAX_PARSED_CHARACTERS = 5000
+MAX_CHARACTERS = 5000
 MAX_NESTING = 20
 
-_LARGEST_EXPONENT = 10**6
-_LARGEST_FACTORIAL = 10**5
-_POWERS_OF_TEN = {"million": 6, "billion": 9, "Million": 6, "Milliarde": 9}
-_RAISED = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
-_GROUP = r"\{(?:[^{}]|\{[^{}]*+\})*+\}"
-_THOUSANDS = r"(?<![\d.])[1-9]\d{0,2}(?:%s\d{3})+(?!\d)"
-# What the parser misreads or rejects, and a spelling that it reads right.
-_RESPELLINGS: tuple[tuple[str, Any], ...] = (
-    (r"\\[bB]igg?[lr]?(?![a-z])|^\\approx|^≈|^=", ""),
-    (r"√(\d+|\w)", r"\\sqrt{\1}"),
-    (r"±", r"\\pm "),
-    (r"^\*\*(.+)\*\*$", r"\1"),
-    # Not in a unit such as cm², which the parser drops as it stands.
-    (r"(?<![a-z ]m)⁻?[⁰¹²³⁴-⁹]+", lambda power: f"^{{{power[0].translate(_RAISED)}}}"),
-    (r"[¼-¾⅐-⅞]", lambda sign: r"\frac{" + unicodedata.normalize("NFKC", sign[0]).replace("⁄", "}{") + "}"),
-    (r"_\{\\(max|min)\}|_\\(max|min)\b", r"_{\1\2}"),
-    (r"(\d+!)\^", r"(\1)^"),
-    (rf"(\\[dt]?frac) ?({_GROUP}|\w) (\w)\b", r"\1{\2}{\3}"),
-    (
-        rf"(?<=\d)\s*(?:\\text\{{\s*)?({'|'.join(_POWERS_OF_TEN)})(?:e?n)?\b(?:\s*\}})?",
-        lambda word: rf"\cdot 10^{{{_POWERS_OF_TEN[word[1]]}}}",
-    ),
-    (_THOUSANDS % r"(?:\\,| )", lambda number: re.sub(r"\D", "", number[0])),
-    (rf"(?<==)\s*{_THOUSANDS % ','}$", lambda number: number[0].replace(",", "")),
-    # Else numbers side by side are added up.
-    (r"^\d+(?:(?:\s|\\[,; ]|\\q?quad)++\d+)++$", lambda numbers: ", ".join(re.findall(r"\d+", numbers[0]))),
-    # Else 2(3) is taken for a mixed number, and so for 5.
-    (r"(?<![_^\d])(?<!frac)(\d+)(?:\s|\\,)*(?=\\[dt]?binom|(?:\\left)?\()", r"\1\\cdot "),
-)
+_MOST_RANGES = 4
+_INTEGER = re.compile(r"-?[1-9][0-9]*")
+_THOUSANDS = re.compile(r"(?<![\d.])[1-9]\d{0,2},\d{3}(?!\d)")
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}(?:, ?\d{3})+(?:\.\d+)?")
+_IN_A_BASE = re.compile(r"\(?(\d[0-9A-F]*)\)?_\{?(-?\d+)\}?")
+_CONGRUENCE = re.compile(r"^[A-Z] ?\\equiv ?(\d+) ?\\pmod\{\d+\}$")
+_POSITIVE = r"\bpositiven? (?:(?:real|reellen?|number|constant|zahl|value)(?:s|en)? |of )*(?:\$|\\\()? ?"
+_BASELESS_LOG = re.compile(r"\\log(?!\s*_)")
 
 
-# A box that holds a whole working does not parse. math-verify then reads any simple fraction or formula
-# in it; here that must be the result at its end.
-_RESULT_AT_END = re.compile(
-    r"(?:=\s*(\\[dt]?frac(?:\{[^{}]*\}){2})|\\\(((?:(?!\\\().)+)\\\))(?:[\s.}]|\\end\{\w+\})*$"
-)
-# The parser builds these at once, whatever their size.
-_BUILDS_A_MATRIX = re.compile(r"\\operatorname\W*(?:eye|ones|zeros)")
-_QUALIFIED = re.compile(r"\\text\{[^{}]*\b(?:if|not|or|otherwise|falls|wenn|nicht|oder|sonst)\b")
-
-
-def same_math(gold: str, answer: str) -> bool | None:
-    """None if the gold can be read as math and the answer cannot."""
-    if bare(gold) == bare(answer):
+def same_math(gold: str, box: str, *, question: str = "", german: bool = False) -> bool | None:
+    """None if the box cannot be read as one answer. Two forms depend on the words of `question`."""
+    if bare(gold) == bare(box):
         return True
-    if re.fullmatch(r"-?[1-9][0-9]*", gold) and re.fullmatch(r"-?[1-9][0-9]*", answer):
+    if _INTEGER.fullmatch(gold) and _INTEGER.fullmatch(box):
         return False
-    if _is_too_much_to_parse(answer):
+    if _is_too_much_to_parse(box) or _is_too_much_to_parse(gold):
         return None
-    try:
-        return _same_when_parsed(gold, answer)
-    except (ImportError, MemoryError):
-        raise
-    except Exception:  # SymPy meets nonsense with errors of every kind.
-        return False
+    is_read = False
+    # A data set may give two forms of its answer, or a remainder as a congruence.
+    for form in _CONGRUENCE.sub(r"\g<0> OR \1", gold).split(" OR "):
+        for reading in _number_readings(box, several=has_several_values(form), german=german):
+            if same := _same_quantity(_spelled(form), _spelled(reading), question):
+                return True
+            is_read |= same is not None
+    return False if is_read else None
+
+
+def has_several_values(gold: str) -> bool:
+    value, _ = split_unit(gold)
+    value = re.sub(r"\\[,;]|_\{[^{}]*\}", "", value)
+    return bool(re.search(r",(?!\d{3}(?!\d))|;|\\pm|±|\\cup|\b(?:or|and|oder|und)\b", value))
+
+
+def is_one_tuple(gold: str) -> bool:
+    """Or one interval, which looks the same."""
+    return bool(re.fullmatch(r"[(\[][^()\[\]]*[)\]]", _spelled(gold)))
 
 
 def _is_too_much_to_parse(latex: str) -> bool:
-    if len(latex) > MAX_PARSED_CHARACTERS or _BUILDS_A_MATRIX.search(latex):
-        return True
     depths = accumulate((sign in "([{") - (sign in ")]}") for sign in latex)
-    return max(depths, default=0) > MAX_NESTING
+    return len(latex) > MAX_CHARACTERS or max(depths, default=0) > MAX_NESTING
 
 
-def _same_when_parsed(gold: str, answer: str) -> bool | None:
-    from math_verify import verify
-
-    # The parser drops a last "m" or "t" as a unit. In the gold 2m it is a variable.
-    units = not re.search(r"(?<![a-zA-Z\\])(?<!\d )[a-z]$", gold)
-    expected = _parsed(gold, units=units)
-    # It also drops all that follows the first words, even "or more".
-    given = _parsed(answer, units=units and not _QUALIFIED.search(answer))
-    if given is None and (result := _RESULT_AT_END.search(answer)):
-        given = _parsed(result[1] or result[2], units=units)
-    if expected is None:
-        return False
-    if given is None:
-        return None
-    given = given if _is_equation(expected) else _result(given)
-    if not (_is_inert(expected) and _is_inert(given)):
-        return False
-    if _is_immense(expected) or _is_immense(given):
-        return bool(expected == given)
-    return verify(expected, given, timeout_seconds=None) and not _differ(_result(expected), _result(given))
+def _number_readings(box: str, *, several: bool, german: bool) -> list[str]:
+    """Where one value is asked for, 36,36 is a decimal. In German, 1,000 and 1.000 are read both ways."""
+    # In English, 1,0 is more likely a list than a decimal.
+    keeps_commas = several or _THOUSANDS.search(box) or (not german and re.search(r"\d,0+(?!\d)", box))
+    in_english = box if keeps_commas else with_decimal_points(box)
+    return list(dict.fromkeys([in_english, from_german(box) if german else in_english]))
 
 
-def _parsed(latex: str, *, units: bool) -> Any:
-    from math_verify import LatexExtractionConfig, parse
-
-    logging.getLogger("math_verify").setLevel(logging.ERROR)
-    for pattern, spelling in _RESPELLINGS:
-        latex = re.sub(pattern, spelling, latex)
-    if latex.count(r"\pm") == 1 and "," not in latex:
-        value = latex.rpartition("=")[2]
-        latex = ", ".join(value.replace(r"\pm", sign) for sign in "+-")
-    config = LatexExtractionConfig(boxed_match_priority=0)
-    config = replace(config, normalization_config=replace(config.normalization_config, units=units))
-    found = parse(rf"\boxed{{{latex}}}", [config], "no_fallback", "first_match", parsing_timeout=None)
-    return found[0] if found else None
+def _spelled(latex: str) -> str:
+    latex = tidy(" ".join(latex.split()))
+    if latex.startswith("{") and min(accumulate((s == "{") - (s == "}") for s in latex[:-1]), default=0) > 0:
+        latex = latex[1:-1]
+    return tidy(respelled(latex))
 
 
-def _is_equation(value: Any) -> bool:
-    from math_verify.grader import is_equation
+def _same_quantity(gold: str, box: str, question: str) -> bool | None:
+    expected, gold_unit = split_unit(gold, letters_are_units=False)
+    # In the answer 5m, m is a unit unless the right answer has variables.
+    given, unit = split_unit(box, letters_are_units=not re.search(r"(?<![\\a-zA-Z])[a-zA-Z]", expected))
+    if not is_plain(expected) and re.search(r"\d", expected):
+        expected = next(iter(results(expected, with_names=True)), expected)
+    # A box of words is parsed whole only against words: the parser would pick any formula out of it.
+    readings = [given] if is_plain(given) or not (is_plain(expected) and re.search(r"\d", given)) else []
+    is_read = False
+    for reading in dict.fromkeys([*readings, *results(given, with_names="=" in expected)]):
+        value, own_unit = (reading, unit) if unit or reading == given else split_unit(reading)
+        for converted in _converted(tidy(value), own_unit, expected, gold_unit):
+            if same := _same_form(expected, converted, question):
+                return True
+            is_read |= same is not None
+        is_read |= not factors(gold_unit, own_unit)
+    return False if is_read else None
 
-    return bool(is_equation(value))
+
+def _converted(value: str, unit: str, expected: str, gold_unit: str) -> list[str]:
+    """The value in the unit of the right answer."""
+    kinds = kind_of(gold_unit), kind_of(unit)
+    if kinds[0] != "angle" == kinds[1] and r"\pi" in expected:
+        return [rf"\frac{{\pi}}{{180}} \cdot ({value})"]
+    if kinds[0] == "angle" != kinds[1] and r"\pi" in value:
+        return [rf"\frac{{180}}{{\pi}} \cdot ({value})"]
+    return [
+        value
+        if factor == 1
+        else rf"\frac{{{factor.numerator}}}{{{factor.denominator}}} \cdot ({_ungrouped(value)})"
+        for factor in factors(gold_unit, unit)
+    ]
 
 
-def _result(value: Any) -> Any:
-    """The right-hand end of a chain of equations."""
-    from math_verify.grader import take_last_relation
+def _same_form(expected: str, given: str, question: str) -> bool | None:
+    if bare(expected) == bare(given):
+        return True
+    if _GROUPED.fullmatch(expected) and _ungrouped(expected) == _ungrouped(given):
+        return True
+    if in_a_base := _IN_A_BASE.fullmatch(expected):
+        return _same_in_a_base(in_a_base[1], int(in_a_base[2]), given, question)
+    ranges = read_ranges(expected), read_ranges(given)
+    if ranges[0] and ranges[1] and (ranges[0].variables or ranges[1].variables):
+        return _same_ranges(ranges[0], ranges[1], question)
+    same = same_value(expected, given)
+    # Many texts write \log for the natural logarithm.
+    if not same and _BASELESS_LOG.search(expected + given):
+        return same_value(*(_BASELESS_LOG.sub(r"\\ln", latex) for latex in (expected, given))) or same
+    return same
 
-    return take_last_relation(value).rhs if _is_equation(value) else value
+
+def _ungrouped(value: str) -> str:
+    return re.sub("[, ]", "", value) if _GROUPED.fullmatch(value) else value
 
 
-def _is_inert(value: Any) -> bool:
-    """Whether no name in it could become code.
+def _same_in_a_base(digits: str, base: int, given: str, question: str) -> bool:
+    """The base may be left out. The same number in base ten counts only if no base is asked for."""
+    if found := _IN_A_BASE.fullmatch(given):
+        return (found[1], int(found[2])) == (digits, base)
+    value = sum(int(digit, 16) * base**place for place, digit in enumerate(reversed(digits)))
+    asks_for_a_base = not question or re.search(r"(?i)bas(?:e|is)|binary|octal|hexa|\d_", question)
+    return given == digits or (not asks_for_a_base and _ungrouped(given) == str(value))
 
-    To add up a series, SymPy writes its term as Python, with the names as they stand, and runs that.
-    """
-    from sympy import Product, Sum, Symbol
-    from sympy.core.function import AppliedUndef
 
-    if any(re.search(r"""[()\[\].'"\n]""", named.name) for named in value.atoms(Symbol, AppliedUndef)):
-        return False
-    return all(
-        isinstance(named, Symbol) and re.fullmatch(r"[a-z](?:_[0-9])?", named.name)
-        for series in value.atoms(Sum, Product)
-        for named in series.atoms(Symbol, AppliedUndef)
+def _same_ranges(expected: Ranges, given: Ranges, question: str) -> bool:
+    """Where the question asks for positive numbers t, the answers t < 2 and 0 < t < 2 say the same."""
+    names = {variable.lower() for variable in expected.variables | given.variables}
+    is_positive = any(
+        re.search(_POSITIVE + re.escape(name) + r"\b", question, re.IGNORECASE) for name in names
     )
 
+    def same_end(one: End, other: End) -> bool:
+        if one.value is None or other.value is None:
+            return one == other
+        return one.is_included == other.is_included and bool(same_math(one.value, other.value))
 
-def _is_immense(value: Any) -> bool:
-    """Whether working it out would take hours, as for a tower of powers. Inner parts are looked at first."""
-    from sympy import Pow, factorial, postorder_traversal
+    def lower(end: End) -> End:
+        return End("0") if is_positive and end.value is None else end
 
-    for part in postorder_traversal(value):
-        if isinstance(part, Pow) and part.base.is_number and _exceeds(part.exp, _LARGEST_EXPONENT):
-            if part.base not in (-1, 0, 1):
-                return True
-        elif isinstance(part, factorial) and _exceeds(part.args[0], _LARGEST_FACTORIAL):
-            return True
-    return False
-
-
-def _exceeds(value: Any, limit: int) -> bool:
-    size = abs(value.evalf(3)) if value.is_number else None
-    return size is not None and bool(size.is_Float and size > limit)
-
-
-def _differ(expected: Any, given: Any) -> bool:
-    """Whether two numbers differ after all.
-
-    math-verify rounds to a fixed number of places, so it finds any two tiny numbers equal, and two huge ones
-    that are close.
-    """
-    from sympy import Expr, Float, Integral, Sum, UnevaluatedExpr
-    from sympy.core.evalf import PrecisionExhausted
-
-    for value in (expected, given):
-        # An unevaluated part is a percentage, which may stand for 25 or for 0.25. Sums may take long.
-        if not (isinstance(value, Expr) and value.is_number) or value.has(UnevaluatedExpr, Sum, Integral):
-            return False
-    difference = expected.doit() - given.doit()
-    if expected.has(Float) or given.has(Float):
-        return _exceeds(1000 * difference / expected, 1) if expected != 0 else _exceeds(difference, 0)
-    try:
-        return _exceeds(difference.evalf(3, maxn=2000, strict=True), 0)
-    except PrecisionExhausted:
+    if len(expected.parts) != len(given.parts) or len(given.parts) > _MOST_RANGES or len(names) > 1:
         return False
+    return any(
+        all(
+            same_end(lower(low), lower(other_low)) and same_end(high, other_high)
+            for (low, high), (other_low, other_high) in zip(expected.parts, order, strict=True)
+        )
+        for order in permutations(given.parts)
+    )

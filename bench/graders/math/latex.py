@@ -1,12 +1,9 @@
-"""Find the box in a reply, and tidy the LaTeX inside it. Text only: nothing here evaluates anything."""
+"""Tidying the LaTeX of an answer. Nothing here evaluates anything."""
 
 import re
 
-_STAND_IN = (
-    r"[<\[]?(?i:(?:your |my |the )?(?:final )?answer(?: here)?|antwort|(?:end)?ergebnis)[>\]]?"
-    r"|\.\.\.|…|\\[lc]?dots"
-)
-_BOX = re.compile(rf"\\(?:boxed|fbox)\s*+\{{(?!\s*+(?:{_STAND_IN}|\\text\{{(?:{_STAND_IN})\}})?\s*+\}})")
+from bench.graders.math.boxes import last_box
+
 _BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
 _DELIMITERS = (("$$", "$$"), ("$", "$"), (r"\(", r"\)"), (r"\[", r"\]"))
 _SIGNS = str.maketrans(
@@ -19,25 +16,8 @@ _SPACE = r"\s|\\[,;: ]|~"
 _PADDING_AT_START = re.compile(rf"(?:{_SPACE})*+")
 _PADDING_AT_END = re.compile(r"(?:[,;: ]\\(?!\\)|[\s~]|\.(?!thgir\\))*+")
 _WITHOUT_MEANING = re.compile(rf"\\(?:left|right|q?quad)(?![a-z])|\^\\circ|\^\{{\\circ\}}|\\?[%$]|{_SPACE}")
-# Space between digits parts two numbers, unless it groups thousands.
+# A space between digits separates two numbers, unless it groups thousands.
 _BETWEEN_NUMBERS = re.compile(rf"(?<=\d)(?:{_SPACE}|\\q?quad)++(?=\d)(?!\d{{3}}(?!\d))")
-
-
-def last_box(text: str) -> str | None:
-    """The content of the last box; None if there is none, or if it is never closed.
-
-    A box that is empty, or holds a stand-in such as "answer", does not count: it repeats the prompt.
-    """
-    text = text.replace("<|begin_of_box|>", r"\boxed{").replace("<|end_of_box|>", "}")
-    start = max((box.end() for box in _BOX.finditer(text)), default=None)
-    if start is None:
-        return None
-    depth = 1
-    for brace in _BRACE.finditer(text, start):
-        depth += {"{": 1, "}": -1}.get(brace[0], 0)
-        if not depth:
-            return text[start : brace.start()]
-    return None
 
 
 def clean_gold(gold: str) -> str:
