@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bench.graders.choice.reader import read_choice
+from bench.tasks.base import Turn
 
 CITIES = ["Rome", "Paris", "Oslo", "New York"]
 TEN = [*CITIES, "Lima", "Cairo", "Bern", "Riga", "Doha", "Suva"]
@@ -88,7 +89,6 @@ def letter(answer, options=CITIES):
         "Maybe the answer is (C).",
         "The answer has to be (C).",
         "The answer is C-Oslo",
-        "The answer is C. A. Rome is in Italy.",
         "| City | Oslo |\n|---|---|\n| **Answer** | C |",
         "Hence, we choose (C).",
         "I am going with (C).",
@@ -149,7 +149,9 @@ def test_ways_to_state_a_choice(answer):
         "At first the answer is (A). But if we look at the map, the answer is (D).",
         "Antwort: (A)\nWenn man genauer hinsieht, ist die Antwort (D).",
         "The answer is (D).\n\nQuestion: Which is red?\n(A) Mars\n(B) Venus\n\nThe answer is (A).",
-        "The answer is (A).\n\nQuestion: Which city?\n(A) Rome\n(B) Paris\n\nThe answer is (D).",
+        "The answer is (D).\n\nQuestion: Which city?\nOptions: A. Rome\nB. Paris\nAnswer: The answer is (A).",
+        "The answer is (D).\n\nAnswer: The answer is (A).\n\nAnswer: The answer is (B).",
+        "Question 1: Italy\nThe answer is (A).\n\nQuestion 2: America\nThe answer is (D).",
         "We ask if it lies in “America.” The answer is (D).",
     ],
 )
@@ -274,11 +276,42 @@ def test_a_letter_without_an_option_is_no_choice():
         ("The answer is I and II", ["I", "II", "I and II"], "C"),
         ("The answer is I", ["II", "I"], "B"),
         ("The answer is none of the above.", ["x", "None of the above"], "B"),
-        ("The answer is Paris.", ["Paris", "Paris"], None),
+        ("The answer is Paris.", ["Paris", "Paris"], "A"),
     ],
 )
 def test_letters_and_option_texts_are_told_apart(answer, options, expected):
     assert letter(answer, options) == expected
+
+
+@pytest.mark.parametrize(
+    ("answer", "finished", "truncated"),
+    [
+        ("It lies in Norway.\n\nC", "C", None),
+        ("That matches option C.", "C", None),
+        ("The city is:\nC. Oslo\nIt lies in Norway.", "C", "C"),
+        ("The answer is (C). It lies in", "C", "C"),
+        ("C", "C", "C"),
+    ],
+)
+def test_a_truncated_reply_needs_a_clear_choice(own, answer, finished, truncated):
+    task, (item,) = own("multiple_choice", "question,A,B,C,answer\nq,Rome,Paris,Oslo,C")
+    assert task.grade_turns(item, [Turn(answer)]).extracted == finished
+    assert task.grade_turns(item, [Turn(answer, truncated=True)]).extracted == truncated
+
+
+@pytest.mark.parametrize(
+    ("before", "passage", "after"),
+    [
+        ("Hm.\n", "The answer is (C).", ""),
+        ("**Rome** is  `out`.\r\n\r\n", "**Final  answer:** $\\text{C}$", "\n\nBye."),
+        ("With \\frac{1}{2} it is ﬁne. ", "So we get \\boxed{\\textbf{(C)}}.", " Done."),
+        ("Die Stadt ist:\n\n", "**C. Oslo**", "\n\nSie liegt in Norwegen."),
+        ("", "The answer is (C).", " A common mistake is to say the answer is (A)."),
+    ],
+)
+def test_the_passage_is_the_reply_s_own_sentence(own, before, passage, after):
+    task, (item,) = own("multiple_choice", "question,A,B,C,answer\nq,Rome,Paris,Oslo,C")
+    assert task.grade(item, before + passage + after).passage == passage
 
 
 PIECES = [
@@ -296,7 +329,9 @@ noise = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=30).map
 
 @given(noise, st.lists(noise, min_size=2, max_size=10))
 def test_any_text_gives_a_real_option_or_none(answer, options):
-    assert letter(answer, options) in (None, *ascii_uppercase[: len(options)])
+    choice = read_choice(answer, options)
+    assert choice.letter in (None, *ascii_uppercase[: len(options)])
+    assert (choice.passage and choice.passage in answer) if choice.letter else choice.passage is None
 
 
 @given(noise, st.sampled_from("ABCD"), st.sampled_from(["The answer is ({}).", "Die Antwort ist **{}**"]))

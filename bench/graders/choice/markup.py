@@ -2,35 +2,58 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
+
+from bench.graders.markers import BOX_MARKS
 
 BOX_START, BOX_END = "⟦", "⟧"
 
+# Each step pads what it shortens with this character, so that a place can be traced back to the reply.
+_GAP = "\0"
 _GROUP = r"[^{}]"
 for _ in range(3):
     _GROUP = rf"(?:[^{{}}]|\{{{_GROUP}*+\}})"
-_BOX = re.compile(rf"\\(?:boxed|fbox) ?\{{({_GROUP}*+)\}}")
-_FRACTION = re.compile(r"\\[dt]?frac\{([^{}]*+)\}\{([^{}]*+)\}")
-_SPACING = re.compile(r"\\[,;: ]|\\q?quad|&nbsp;|~")
-_MARKUP = re.compile(
+_MARKUP = (
     r"\\(?:text(?:bf|it|rm|tt|sf)?|math(?:bf|rm|it|sf|tt)|boldsymbol|bf|mbox|underline|displaystyle|left|right)\b"
     r"|\\[()\[\]!]|\\(?=[%&#])|\\?\$|[`{}\u200b\ufeff\ufe0f]|\*\*++|(?<!\d)\*|\*(?!\d)"
     r"|(?<![^\W_])_++|_++(?![^\W_])|</?(?:b|i|u|em|strong|code|p)>"
 )
-_JOINED_BOXES = re.compile(rf"{BOX_END}(, ?|,? (?:and|or|und|oder) ){BOX_START}")
-_SPACES = re.compile(r"[^\S\n]+")
+_STEPS: dict[str, Callable[[re.Match[str]], str]] = {
+    re.escape(BOX_MARKS[0]): lambda _: BOX_START,
+    re.escape(BOX_MARKS[1]): lambda _: BOX_END,
+    rf"(\\(?:boxed|fbox) ?\{{)({_GROUP}*+)\}}": lambda box: (
+        BOX_START.ljust(len(box[1]), _GAP) + box[2].replace("\n", " ") + BOX_END
+    ),
+    r"\\[dt]?frac\{([^{}]*+)\}\{([^{}]*+)\}": lambda fraction: "/".join(
+        part if re.fullmatch(r"-?[\d.]+|\w", part) else f"({part})" for part in fraction.groups()
+    ),
+    r"\\[,;: ]|\\q?quad|&nbsp;|~": lambda _: " ",
+    _MARKUP: lambda _: "",
+    r"\A[\s\0]+": lambda _: "",
+    r"[\s\0]{2,}|[^\S \n]": lambda blank: "\n" if "\n" in blank[0] else " " if blank[0].strip(_GAP) else "",
+}
 
 
-def plain(text: str) -> str:
-    """Without markup or blank lines, with single spaces, and with each box between two marks."""
-    text = text.replace("<|begin_of_box|>", BOX_START).replace("<|end_of_box|>", BOX_END)
-    text = _BOX.sub(lambda box: BOX_START + box[1].replace("\n", " ") + BOX_END, text)
-    text = _MARKUP.sub("", _SPACING.sub(" ", _FRACTION.sub(_slashed, text)))
-    # One character at a time, because normalising a long run of accents takes quadratic time.
-    folded = {ord(sign): unicodedata.normalize("NFKC", sign) for sign in set(text) if sign > "\xff"}
-    text = _SPACES.sub(" ", text.translate(folded | {ord("−"): "-", ord("’"): "'"}))
-    text = _JOINED_BOXES.sub(r"\1", text)
-    return "\n".join(filter(None, map(str.strip, text.split("\n"))))
+class Plain:
+    """A text without markup or blank lines, with single spaces, and with each box between two marks."""
 
+    def __init__(self, source: str) -> None:
+        folded = {sign: unicodedata.normalize("NFKC", sign) for sign in set(source) if sign > "\xff"}
+        signs = {ord(sign): same for sign, same in (folded | {"−": "-", "’": "'"}).items() if len(same) == 1}
+        self._source, self._padded = source, source.translate(signs)
+        for pattern, replace in _STEPS.items():
+            self._replace(pattern, replace)
+        self.text = self._padded.replace(_GAP, "").rstrip()
 
-def _slashed(fraction: re.Match[str]) -> str:
-    return "/".join(part if re.fullmatch(r"-?[\d.]+|\w", part) else f"({part})" for part in fraction.groups())
+    def source_of(self, start: int, end: int) -> str:
+        """The words of the source that became `text[start:end]`, with the markup that touches them."""
+        places = [place for place, sign in enumerate(self._padded) if sign != _GAP]
+        first, last = places[start], places[end - 1] + 1
+        while first and self._source[first - 1] in "*_`$":
+            first -= 1
+        while last < len(self._source) and self._source[last] in "*_`$}.":
+            last += 1
+        return self._source[first:last].strip()
+
+    def _replace(self, pattern: str, replace: Callable[[re.Match[str]], str]) -> None:
+        self._padded = re.sub(pattern, lambda found: replace(found).ljust(len(found[0]), _GAP), self._padded)

@@ -1,55 +1,35 @@
-"""Which option a few words name, by letter or by text. The words have been through `plain`."""
+"""Which option a few words name, by letter or by text. The words are `Plain` text."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from string import ascii_uppercase
 
-from bench.graders.choice.markup import plain
+from bench.graders.choice.cues import pattern
+from bench.graders.choice.markup import Plain
 
-PLACEHOLDER = "X"
+NEGATION = pattern(r"<not>|n't")
+
+_PLACEHOLDER = "X"
 """The prompt's stand-in for a letter, which small models repeat."""
-NEGATION = re.compile(r"\b(?:not|no|none|never|neither|least|cannot|nicht|keine?)\b|n't", re.IGNORECASE)
-
-_NOUN = r"(?i:option|choice|letter|answer|antwort(?:möglichkeit)?|buchstabe|auswahl)"
-_LEAD_IN = re.compile(
-    r"(?:\n>|[=-]>|[\s:\"'„“”«»⟦,—–→✅👉]|\.\.\.|- (?!\d)"
-    rf"|\(?X\)?(?= ?[:=]? ?\(?[A-J]\b)(?: ?=)?|\(?{_NOUN}\b"
-    r"|\(X\)(?:,? (?:where|wobei) X ?(?:=|is\b|ist\b)|(?= \w))"
-    r"|(?:not|nicht) \(?[A-Z]\)?[,;]? (?:but|it's|it is|sondern)"
-    r"|(?i:therefore|thus|then|hence|clearly|indeed|actually|definitely|probably|(?:most )?likely|still"
-    r"|(?:almost )?certainly|simply|obviously|either|both|I think|I believe|of course|in fact"
-    r"|demzufolge|letztlich|deswegen|damit|wohl|vermutlich"
-    r"|also|daher|somit|demnach|deshalb|folglich|eindeutig|wahrscheinlich|entweder|die(?= option))\b){0,12}"
+_LEAD_IN = pattern(
+    r"(?:[\s:\"'„“”«»⟦,—–→✅👉]|(?:\n|[=-]+)>|- (?!\d)|\(X\)(?:,? \w+ X)?(?: =| <is>)?(?= )"
+    r"|\(?<option|filler|so>|<not> \(?[A-Z]\)?,? (?:but|sondern)){0,12}"
 )
-_BRACKETED = re.compile(r"[(\[<]{1,2} ?([A-Za-z]) ?[)\]>]{1,2}")
-_BARE = re.compile(
-    # Not a capital that starts a word, a formula or a list of Roman numerals.
-    r"[(\[]?(?!I(?:,| and| und| &) I[IV])([A-Z])"
-    r"(?![A-Za-zÀ-ž0-9^(#]|\+\+|['-][a-z0-9]|\.[A-Za-z]\.| ?[=+<>≈×] ?[\w(-]| ?\\[a-z])\)?"
-    r"|([a-z])(?:\)|(?=\.?(?:\n|⟧|$)))"
+_LETTER = re.compile(
+    r"[(\[<]{1,2} ?([A-Za-z]) ?[)\]>]{1,2}|([a-z])(?:\)|(?=\.?(?:\n|⟧|$)))"
+    # A bare capital must not start a word or a formula.
+    r"|[(\[]?([A-Z])(?![A-Za-zÀ-ž0-9^(#+]|'[a-z]|\.[A-Za-z]\.| ?[=+<>≈×] ?[\w(-]| ?\\[a-z])\)?"
 )
-# What makes a capital the start of a name, as in "D-Mark" or "D. H. Lawrence".
-_REST_OF_A_NAME = re.compile(r"-[A-ZÄÖÜ][a-zäöü]|(?:\. [A-Z]){1,3}\. [A-Z][a-z]+(?![a-z]* (?:is|ist)\b)")
-_AFTER_A_LETTER = re.compile(
-    r" (?:because|since|as|and|or|which|is|with|but|given|based|according|not"
-    r"|weil|da|denn|und|oder|ist)\b"
-)
-_JOINER = re.compile(
-    r"[ ⟧]*+(?:,? ?(?i:and/or|and|or|und|oder|through|to|bis)\b|[/&,+]|-(?=\S)|(?=[(⟦]))"
-    rf" ?(?:(?:maybe|possibly|perhaps|vielleicht) )?(?:⟦|{_NOUN} )?"
-)
-_OWN_CLAUSE = re.compile(
-    r" (?:is|are|was|were|would|does|do|has|can|cannot|ist|sind|wäre)\b(?! (?:also|both|auch))"
-)
-_REJECTED = re.compile(r" (?:is|ist) (?:not|wrong|incorrect|nicht|falsch)\b")
-_LETTER_LAST = re.compile(
-    r"(?P<words>[^\n()]{1,100}?)(?<! from)(?<! than)(?<!like)(?<! to)(?<! of)(?<! or)(?<! als)"
-    rf"(?: \((?:{_NOUN} )?|, {_NOUN} \(?)(?P<letter>[A-Z])\)?(?:\.?(?:\n|$)|\. )"
-)
-_HEADING = re.compile(rf"[-#>•\d. ]{{0,6}}(?:{_NOUN} )?(?:\(([A-Za-z])\)|([A-Z])(?:[.):](?: |$)| [-–—] |$))")
-_PHRASE_END = re.compile(r"⟧|</|\n|(?:\.|(?<!\d)!)(?= |$)|,? (?:because|since|which|weil|denn)\b|$")
+# As in "D-Mark", "D. H. Lawrence" and "I and III".
+_REST_OF_A_NAME = pattern(r"-\w\w|\. [A-Z]\. |(?:,| <or>) I[IV]")
+_NEXT_WORD = pattern(r" (?!<because|but|or|is>|not |with )\w+")
+_JOINER = pattern(r"⟧?(?:,? <or>| ?[/&,+]|-| ?(?=[(⟦]))(?: <filler|option>)* ?⟦?")
+_OWN_CLAUSE = pattern(r" (?:<is|would be>|was|does|has|can)(?! (?:<the> )?<best|answer>| also| auch)")
+_LETTER_ALONE = pattern(r"\(?([A-Z])\)?(?:⟧|\.?$|\. [A-Z][a-z ])")
+_LETTER_LAST = pattern(r"[^\n().]{1,100}?(?: \((?:<option> )?|, <option> \(?)([A-Z])\)?(?=\.?$|\. )")
+_PHRASE_END = pattern(r"⟧|</|\n|(?:\.|(?<!\d)!)(?= |$)|,? <because>|$")
+_NUMBER = re.compile(r"-?\d+(?:\.(?!000$)\d+)?")  # "1.000" is a thousand in German.
 _QUANTITY = re.compile(r"(-?\d+(?:\.\d+)?)(\D*)")
 _MOST_PHRASES = 6
 
@@ -57,144 +37,92 @@ _MOST_PHRASES = 6
 @dataclass(frozen=True, slots=True)
 class Named:
     letters: frozenset[str]
+    """Several where the words hedge, and none where they reject all options. A letter may have no option."""
+    length: int
+    """Of the words that name them."""
     by_text: bool = False
 
 
 class Options:
     def __init__(self, texts: Sequence[str]) -> None:
-        self._texts = dict(zip(ascii_uppercase, texts, strict=False))
-
-    def __contains__(self, letter: str) -> bool:
-        return letter in self._texts
-
-    @cached_property
-    def _plain(self) -> dict[str, str]:
-        return {letter: plain(text).rstrip(".") for letter, text in self._texts.items()}
-
-    @cached_property
-    def _compact(self) -> dict[str, str]:
-        return {letter: _compact(text) for letter, text in self._plain.items()}
+        self._texts = dict(
+            zip(ascii_uppercase, (Plain(text).text.rstrip(".") for text in texts), strict=False)
+        )
+        # Options with the very same text are one choice, under the first of their letters.
+        self._by_spelling = {_compact(text): letter for letter, text in reversed(self._texts.items())}
+        self.letters = frozenset(self._texts)
 
     def named_by(self, words: str) -> Named | None:
-        """What the start of `words` names. It may be several options, or a letter that has none."""
+        """What the start of `words` names, after any filler."""
         rest = _LEAD_IN.sub("", words, count=1)
-        letter, after = self._letter(rest)
-        is_a_term = self._starts_a_term(rest)
-        if letter in self and not rest[0].islower() and not is_a_term and _PHRASE_END.match(after):
-            return Named(self._with_companion(letter, after))
-        if by_text := self._by_text(words.lstrip(" :\n⟦")) or self._by_text(rest):
-            return Named(frozenset(by_text), by_text=True)
-        if not letter or is_a_term:
-            return self._letter_last(rest)
-        if letter == PLACEHOLDER or _REJECTED.match(after):
-            return None
-        return Named(self._with_companion(letter, after))
+        # A letter that stands alone is that option, even if another option's text is the letter.
+        alone = _LETTER_ALONE.match(rest)
+        for phrase in () if alone and alone[1] in self.letters else (words.lstrip(" :\n⟦"), rest):
+            if named := self._by_text(phrase):
+                return replace(named, length=len(words) - len(phrase) + named.length)
+        named = self.lettered(rest) or self._in_other_words(rest)
+        return named and replace(named, length=len(words) - len(rest) + named.length)
 
-    def heading(self, line: str) -> str:
-        """The letter that a line starts with, as in a list of the options."""
-        found = _HEADING.match(line)
-        letter = (found[1] or found[2]).upper() if found else ""
-        return letter if letter in self else ""
+    def lettered(self, words: str) -> Named | None:
+        """The letter at the start with its option's text, and any letter joined to it: "(A) Rome or (B)"."""
+        letter, end = self._letter(words)
+        if letter and (joiner := _JOINER.match(words, end)):
+            other, length = self._letter(words[joiner.end() :])
+            if other in self.letters - {letter} and not _OWN_CLAUSE.match(words, joiner.end() + length):
+                return Named(frozenset((letter, other)), joiner.end() + length)
+        return Named(frozenset(letter), end) if letter else None
 
-    def quoted_by(self, line: str) -> str:
-        """The letter that a line starts with, if only that option's text, or nothing, follows it."""
-        letter, after = self._letter(line)
-        if letter not in self:
-            return ""
-        text = _compact(re.sub(r"^[.:,]? ?(?:[-–—] )?", "", after)).casefold()
-        return letter if not text or text == self._compact[letter].casefold() else ""
+    def _letter(self, words: str) -> tuple[str, int]:
+        """The letter at the start, if it stands as one, and where it ends, or its option's text after it."""
+        found = _LETTER.match(words)
+        if not found or (letter := found[found.lastindex or 0].upper()) == _PLACEHOLDER:
+            return "", 0
+        after, text = words[found.end() :], self._texts.get(letter, "").replace(" ", "")
+        for rest in (after.lstrip(" .:"), after.lstrip(' .:,-–—"„“(')):
+            # The spacing may differ, as in "70%" for "70 %".
+            quote = re.match(f"(?: ?[^ ]){{{len(text)}}}", rest) if text and rest != after else None
+            if quote and quote[0].replace(" ", "").lower() == text.lower():
+                return letter, len(words) - len(rest) + quote.end()
+        # "A" and "I" are words, and the options may use a term such as "B cells".
+        word = _NEXT_WORD.match(after)
+        is_a_word = word and (
+            letter in "AI" or any(letter + word[0] in each for each in self._texts.values())
+        )
+        is_bare = found[0].islower() or not found[0].endswith((")", "]", ">"))
+        return ("", 0) if is_bare and (is_a_word or _REST_OF_A_NAME.match(after)) else (letter, found.end())
 
-    def is_foreign(self, line: str) -> bool:
-        """Whether a line is an option A that shares no word with ours."""
-        ours, theirs = (set(re.findall(r"\w+", text.lower())) for text in (self._plain["A"], line[2:]))
-        return self.heading(line) == "A" and not ours & theirs
-
-    def _letter(self, words: str) -> tuple[str, str]:
-        """The letter at the start, if it stands as one, and the words after it."""
-        found = _BRACKETED.match(words) or _BARE.match(words)
-        if not found:
-            return "", words
-        letter, after = found[found.lastindex or 0].upper(), words[found.end() :]
-        is_bare = found[0].lstrip("([") == letter
-        is_a_word = letter in "AI" and re.match(r" \w", after) and not _AFTER_A_LETTER.match(after)
-        if (
-            is_bare
-            and (is_a_word or _REST_OF_A_NAME.match(after))
-            and self._past_its_text(letter, after) == after
-        ):
-            return "", words
-        return letter, after
-
-    def _letter_last(self, words: str) -> Named | None:
-        """As in "the city of Paris (B)"."""
+    def _in_other_words(self, words: str) -> Named | None:
+        """As in "none of these" and "the city of Paris (B)"."""
+        if found := pattern(r"\(?<none>").match(words):
+            return Named(frozenset(), found.end())
         found = _LETTER_LAST.match(words)
-        if (
-            not found
-            or found["letter"] not in self
-            or NEGATION.search(found["words"])
-            or ". " in found["words"]
-        ):
-            return None
-        return Named(frozenset(found["letter"]))
+        if found and found[1] in self.letters and not pattern("<not|wrong|or>|n't").search(found[0]):
+            return Named(frozenset(found[1]), found.end())
+        return None
 
-    def _starts_a_term(self, words: str) -> bool:
-        """Whether the capital belongs to a term that the options use, such as "B cells" or "E. coli"."""
-        term = re.match(r"[A-Z]\.? [\w-]+", words)
-        if (
-            not term
-            or _AFTER_A_LETTER.match(words, 1)
-            or self._past_its_text(words[0], words[1:]) != words[1:]
-        ):
-            return False
-        return any(f" {term[0]}" in f" {text}" for text in self._plain.values())
-
-    def _past_its_text(self, letter: str, after: str) -> str:
-        rest = after.lstrip(" .:-") if _REST_OF_A_NAME.match(after) else after.lstrip(" .:")
-        text = self._plain.get(letter, "").lower() if rest else ""
-        return rest[len(text) :] if text and rest.lower().startswith(text) else after
-
-    def _with_companion(self, letter: str, after: str) -> frozenset[str]:
-        """The letter, and a second one that is joined to it, as in "(A) or (B)"."""
-        after = self._past_its_text(letter, after)
-        if letter in self and (joiner := _JOINER.match(after)):
-            rest = after[joiner.end() :]
-            other, clause = self._letter(rest)
-            starts_a_part = rest.startswith(("(a) ", "(i) "))
-            if other in self and not starts_a_part and not _OWN_CLAUSE.match(clause):
-                return frozenset((letter, other))
-        return frozenset(letter)
-
-    def _by_text(self, words: str) -> list[str]:
+    def _by_text(self, words: str) -> Named | None:
         """The options whose whole text is the phrase at the start of `words`. The longest phrase wins."""
         line = re.split("[\n⟧]", words, maxsplit=1)[0]
         ends = [end.start() for end in _PHRASE_END.finditer(line)][:_MOST_PHRASES]
         for end in sorted({*ends, len(line)}, reverse=True):
             if (phrase := _compact(line[:end])) and (letters := self._equal_to(phrase)):
-                return letters
-        return []
+                return Named(frozenset(letters), end, by_text=True)
+        return None
 
     def _equal_to(self, phrase: str) -> list[str]:
-        options, folded = self._compact.items(), phrase.casefold()
+        options, folded = self._by_spelling.items(), phrase.casefold()
+        # A number may leave out its unit if all the numbers among the options share that.
+        quantities = {letter: found for text, letter in options if (found := _QUANTITY.fullmatch(text))}
+        has_one_unit = len(quantities) > 1 and len({q[2].removesuffix("s") for q in quantities.values()}) == 1
+        number = float(phrase) if has_one_unit and _NUMBER.fullmatch(phrase) else None
         return (
-            [letter for letter, text in options if text == phrase]
-            or [letter for letter, text in options if text.casefold() in (folded, folded.removeprefix("the"))]
-            or self._measuring(phrase)
+            [letter for text, letter in options if text == phrase]
+            or [letter for text, letter in options if text.casefold() in (folded, folded.removeprefix("the"))]
+            or [letter for letter, found in quantities.items() if float(found[1]) == number]
         )
-
-    def _measuring(self, number: str) -> list[str]:
-        """The options that are this number, alone or in a unit that all the numbers among them share."""
-        # "1.000" is a thousand in German.
-        if not re.fullmatch(r"-?\d{1,9}(?:\.(?!000$)\d{1,6})?", number):
-            return []
-        matches = {letter: _QUANTITY.fullmatch(text) for letter, text in self._compact.items()}
-        quantities = {letter: found for letter, found in matches.items() if found}
-        if len(quantities) < 2 or len({found[2].removesuffix("s") for found in quantities.values()}) > 1:
-            return []
-        return [letter for letter, found in quantities.items() if float(found[1]) == float(number)]
 
 
 def _compact(text: str) -> str:
     """What is left of a phrase without spaces, thousands separators, and quotes or brackets around it."""
-    text = re.sub(r"\\times|\\cdot|[×·*]|(?<=\d) x (?=\d)", "×", text).replace(r"^\circ", "°")
     text = re.sub(r"(?<=\d)(?<!\b0),(?=\d{3}(?!\d))|\s", "", text).rstrip(".").strip('"„“”').rstrip(".")
     return text[1:-1] if re.fullmatch(r"\([^(),]*\)|'[^']*'", text) else text

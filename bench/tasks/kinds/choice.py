@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 
 from bench.core.enums import Outcome
 from bench.graders.choice.reader import read_choice
-from bench.tasks.base import Item, Task, Verdict
+from bench.tasks.base import Item, Task, Turn, Verdict
 
 _TEMPLATES = {
     "en": (
@@ -65,16 +65,22 @@ class MultipleChoice(Task[ChoiceKey]):
             groups={"subject": subject} if subject else {},
         )
 
-    def grade(self, item: Item[ChoiceKey], answer: str) -> Verdict:
+    def grade(self, item: Item[ChoiceKey], answer: str, *, truncated: bool = False) -> Verdict:
         prompt = item.messages[-1]["content"]
         texts = [prompt[start:end] for start, end in item.key["spans"]]
-        choice = read_choice(answer, texts)
+        choice = read_choice(answer, texts, truncated=truncated)
         if choice.letter is None:
             return Verdict(Outcome.NO_ANSWER, reason=choice.reason)
         # Some items repeat their right option. Letter case counts, because "Bb" is not the genotype "BB".
         chosen, right = (texts[ascii_uppercase.index(each)] for each in (choice.letter, item.key["letter"]))
         outcome = Outcome.CORRECT if chosen.split() == right.split() else Outcome.WRONG
-        return Verdict(outcome, choice.letter, choice.reason)
+        return Verdict(outcome, choice.letter, choice.reason, choice.passage)
+
+    def grade_turns(self, item: Item[ChoiceKey], turns: Sequence[Turn]) -> Verdict:
+        last = turns[-1]
+        if last.answer:
+            return self.grade(item, last.answer, truncated=last.truncated)
+        return super().grade_turns(item, turns)
 
     def right_answer(self, item: Item[ChoiceKey]) -> str:
         return item.key["letter"]
