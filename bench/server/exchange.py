@@ -105,7 +105,7 @@ class _Reader:
 
     async def read(self, response: Response) -> None:
         watch, parser = self._watch, StreamParser(response.sent_at)
-        async for piece in response.http.aiter_bytes():
+        async for piece in response.pieces():
             if parser.done:
                 continue
             watch.bytes_at = time.perf_counter()

@@ -4,7 +4,7 @@ import os
 import socket
 import ssl
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterator
 from contextlib import aclosing, asynccontextmanager
 from functools import cache
 from typing import Any
@@ -45,6 +45,12 @@ class Response:
             self.sent_at = time.perf_counter()
         elif event.endswith("receive_response_headers.complete"):
             self.head_at = time.perf_counter()
+
+    def pieces(self) -> AsyncIterable[bytes]:
+        """The body as it arrives. Where there is nothing to unpack, that step is skipped for speed."""
+        stream = self.http.stream
+        is_plain = isinstance(stream, httpx.AsyncByteStream) and "content-encoding" not in self.http.headers
+        return stream if is_plain else self.http.aiter_bytes()
 
     async def read(self) -> bytes:
         """The body, or its start if it is endless."""
