@@ -11,7 +11,7 @@ from typing import TypeVar
 from bench.core.chat import Message, Settings
 from bench.core.enums import Profile
 from bench.core.errors import BenchError, some
-from bench.doctor import machine, server_checks
+from bench.doctor import machine, server_checks, thinking
 from bench.doctor.findings import Finding, Status
 from bench.server.client import ChatClient
 from bench.server.discovery import resolve_addresses
@@ -94,7 +94,7 @@ async def _check_server(plan: Examination, data: Awaitable[Data], deadline: floa
                 if await _greet(client, findings):
                     findings += await server_checks.check_reply(client, plan.settings)
                     left_s = deadline - asyncio.get_running_loop().time()
-                    findings.append(await server_checks.check_thinking(client, plan.settings, 0.4 * left_s))
+                    findings.append(await thinking.check_thinking(client, plan.settings, 0.4 * left_s))
                     _, longest = await asyncio.shield(data)
                     findings.append(await server_checks.check_context(client, longest, plan.settings))
     except BenchError as error:
@@ -102,7 +102,7 @@ async def _check_server(plan: Examination, data: Awaitable[Data], deadline: floa
     except TimeoutError:
         check = open_checks()[0]
         text = f"The server did not finish within the {plan.time_limit_s:g} s that all checks have."
-        remedy = "If it is loading the model or server_checks others, check again later."
+        remedy = "If it is loading the model or serving others, check again later."
         findings.append(Finding(check, Status.WARNING if check == "context" else Status.FAILED, text, remedy))
     return findings + [
         Finding(check, Status.SKIPPED, "It needs the checks above.") for check in open_checks()

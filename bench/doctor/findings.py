@@ -9,7 +9,7 @@ from bench.core.errors import BenchError
 class Status(StrEnum):
     OK = "ok"
     WARNING = "warning"
-    """A run would work, but cost or lose more than it need."""
+    """A run would work, but could waste time or lose points."""
     FAILED = "failed"
     """A run would stop, or leave a task without a true score."""
     SKIPPED = "skipped"

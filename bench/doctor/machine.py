@@ -4,6 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 from bench.core.chat import Message
@@ -12,7 +13,7 @@ from bench.core.errors import BenchError, some
 from bench.core.files import cache_dir
 from bench.datasets.fetch import local_path
 from bench.doctor.findings import Finding, Status
-from bench.server.context import longest_prompt
+from bench.server.context import longest_prompt, with_tools
 from bench.suite.model import Suite, TaskSpec
 from bench.tasks.prepared import load_tasks
 
@@ -38,7 +39,8 @@ def check_data(
     for spec in (spec for spec in specs if spec.name not in missing):
         try:
             [loaded] = load_tasks(suite, [spec])
-            longest = longest_prompt([longest, *(item.messages for item in loaded.sample(profile))])
+            prompts = (with_tools(item.messages, item.request) for item in loaded.sample(profile))
+            longest = longest_prompt(chain([longest], prompts))
             if spec.kind != "code":
                 loaded.task.check()
         except (BenchError, OSError) as error:

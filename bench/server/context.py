@@ -3,7 +3,7 @@
 import heapq
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, Self
 
 from bench.core.chat import Message, Settings
@@ -32,7 +32,7 @@ class Prompt(NamedTuple):
     @classmethod
     def of(cls, body: Json) -> Self:
         messages = body["messages"]
-        return cls(messages, fewest_tokens(messages), estimate_tokens(messages, body.get("tools")))
+        return cls(messages, fewest_tokens(messages), estimate_tokens(with_tools(messages, body)))
 
 
 def fewest_tokens(messages: Sequence[Message]) -> int:
@@ -40,9 +40,15 @@ def fewest_tokens(messages: Sequence[Message]) -> int:
     return sum(len(message["content"].split()) for message in messages)
 
 
-def estimate_tokens(messages: Sequence[Message], tools: object = None) -> int:
-    """About how many tokens the prompt has, with the `tools` of its request."""
-    texts = [json.dumps(tools, ensure_ascii=False)] if tools else []
+def with_tools(messages: Sequence[Message], fields: Mapping[str, object]) -> Sequence[Message]:
+    """The prompt as it is to be sized: a template writes the request's `tools` into the system text."""
+    tools = fields.get("tools")
+    return with_system(messages, json.dumps(tools, ensure_ascii=False)) if tools else messages
+
+
+def estimate_tokens(messages: Sequence[Message]) -> int:
+    """About how many tokens the prompt has."""
+    texts = []
     for message in messages:
         texts += [message["content"], message.get("reasoning", "")]
         texts += [f"{call.name} {call.arguments}" for call in message.get("tool_calls", ())]

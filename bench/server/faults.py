@@ -156,7 +156,7 @@ class Complaint:
         if self._says(_NO_TOOLS):
             return RejectedError(cause, remedies.tools)
         if self.in_stream:  # Its status says little: LiteLLM reports even a crash of its backend as a 400.
-            return BrokenReplyError(cause, BROKEN_STREAM_REMEDY)
+            return BrokenReplyError(cause, remedies.thinking if self.is_unparsed else BROKEN_STREAM_REMEDY)
         if self._says(_BACKEND_DOWN):
             return UnavailableError(cause, _CHECK_BACKEND, answered=True)
         if self.status in (408, 504, 524):

@@ -1,5 +1,6 @@
 """Finding, while a reply streams in, that it repeats one passage exactly and will not end by itself."""
 
+import math
 import re
 from collections.abc import Sequence
 from functools import cached_property
@@ -13,11 +14,12 @@ _STEP = 256
 """The text is looked at only after this many new characters, so that most chunks cost next to nothing."""
 _PROBE = _FEWEST_CHARACTERS // 2
 
-_WORD = re.compile(r"\w+")
+_NO_WORD = re.compile(r"[\W_]+")
 _LETTERS = re.compile(r"[^\W\d_]{2}")
-_COUNT = re.compile(
-    r"(\d[\d,.]{0,8}|hundreds?|thousands?|hundert|tausend)(?: of)?[ -]?"
-    r"(?:\w+ )?(?:times|mal|x|lines|zeilen|rows|copies|repetitions|wiederholungen)\b"
+_COUNT = re.compile(r"(\d[\d,.]{0,8})[ -]?(?:times|mal|[x×]|lines|zeilen|rows|copies|repetitions)\b")
+_WITHOUT_COUNT = re.compile(
+    r"[a-z] (?:times|copies|repetitions)\b|(?:zehn|zig|ßig|hundert|tausend) ?mal|\b(?:repeat|wiederhole)\b"
+    r"|(?:hundred|thousand)s?(?: of)? (?:lines|rows)"
 )
 
 
@@ -57,31 +59,32 @@ class LoopWatch:
     def _sound_repeats(self, passage: str) -> float:
         """How often a reply that is no loop could hold `passage`, which may start in the middle of a word."""
         lines = [line.strip() for line in (passage * 3).split("\n")[1:-1] if line.strip()]
-        is_table = lines and all("|" in line or "\t" in line or line.endswith("\\\\") for line in lines)
-        is_data = not _LETTERS.search(passage * 2) and (lines or _WORD.search(passage))
-        words = _WORD.findall((passage * 3).lower())[1:-1]
-        if is_table or is_data or _is_quoted(words, self._prompt_words):
-            return float("inf")
-        return 2 * self._asked_repeats
+        is_table = lines and all(line[0] == "|" or " | " in line or "\t" in line for line in lines)
+        letters = _NO_WORD.sub("", passage.lower())
+        is_data = not _LETTERS.search(passage * 2) and (lines or letters)
+        if is_table or is_data or _is_quoted(letters, self._prompt_letters):
+            return math.inf
+        # The prompt may only describe the passage, as in "write the alphabet 500 times".
+        if _WITHOUT_COUNT.search(self._prompt_text):
+            return math.inf
+        return 2 * max(
+            (int(_NO_WORD.sub("", count)) for count in _COUNT.findall(self._prompt_text)), default=0
+        )
 
     @cached_property
     def _prompt_text(self) -> str:
         return " ".join(message["content"] for message in self._prompt).lower()
 
     @cached_property
-    def _prompt_words(self) -> str:
-        return f" {' '.join(_WORD.findall(self._prompt_text))} "
-
-    @cached_property
-    def _asked_repeats(self) -> float:
-        """The largest count in words such as "500 times", for a passage that the prompt only describes."""
-        counts = [re.sub("[,.]", "", count) for count in _COUNT.findall(self._prompt_text)]
-        return max((float(count) if count.isdigit() else 5000 for count in counts), default=0)
+    def _prompt_letters(self) -> str:
+        return _NO_WORD.sub("", self._prompt_text)
 
 
-def _is_quoted(words: list[str], prompt_words: str) -> bool:
-    """Whether the prompt holds the passage. `words` are about three rounds of it, from any starting point."""
-    size = (len(words) + 2) // 3
-    if not words or not all(f" {word} " in prompt_words for word in set(words)):
+def _is_quoted(letters: str, prompt: str) -> bool:
+    """Whether the prompt holds the passage, from whichever point in it. Both are only letters and digits."""
+    half = len(letters) // 2
+    if (
+        letters[:half] not in prompt and letters[half:] not in prompt
+    ):  # Any starting point keeps one half whole.
         return False
-    return any(f" {' '.join(words[start : start + size])} " in prompt_words for start in range(size))
+    return any(letters[start:] + letters[:start] in prompt for start in range(len(letters)))

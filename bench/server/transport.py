@@ -49,8 +49,9 @@ class Response:
     def pieces(self) -> AsyncIterable[bytes]:
         """The body as it arrives. Where there is nothing to unpack, that step is skipped for speed."""
         stream = self.http.stream
-        is_plain = isinstance(stream, httpx.AsyncByteStream) and "content-encoding" not in self.http.headers
-        return stream if is_plain else self.http.aiter_bytes()
+        if isinstance(stream, httpx.AsyncByteStream) and "content-encoding" not in self.http.headers:
+            return stream
+        return self.http.aiter_bytes()
 
     async def read(self) -> bytes:
         """The body, or its start if it is endless."""

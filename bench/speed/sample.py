@@ -32,19 +32,24 @@ def time_reply(chunks: Sequence[Chunk], prompt: str, round_trip_s: float = 0.0) 
 
     completion_tokens = usage.completion_tokens or _estimate_tokens(texts)
     hidden = _hidden_tokens(spoken, usage)
-    text_bytes = len("".join(texts).encode(errors="replace"))
-    # A token has at least a byte. So the rest is thinking that the server neither streams nor declares.
-    overcounted = completion_tokens - hidden > text_bytes + FEWEST_TOKENS
-    if overcounted:
-        hidden = completion_tokens - _estimate_tokens(texts)
+    starts = _burst_starts(times)
+    head = starts[1] if len(starts) > 1 else len(times)
+    finished_s = next((chunk.arrived_at - chunk.sent_at for chunk in chunks if chunk.finish_reason), 0)
     tokens = completion_tokens - hidden
     if tokens == len(spoken) + 1 and any(chunk.finish_reason == "stop" for chunk in chunks):
         tokens -= 1  # The end-of-text token is counted, but comes after the last text.
+    fit = _fit_of_silent_end(texts, times, head, tokens, finished_s)
+    ends_silently = fit is not None and 0.6 < fit < 1.6
+    text_bytes = len("".join(texts).encode(errors="replace"))
+    # A token has at least a byte. So the rest is thinking that the server neither streams nor declares.
+    overcounted = not ends_silently and tokens > text_bytes + FEWEST_TOKENS
+    if overcounted:
+        tokens = _estimate_tokens(texts)
+        hidden = completion_tokens - tokens
 
-    starts = _burst_starts(times)
-    head = starts[1] if len(starts) > 1 else len(times)
-    first_tokens = _tokens_in_head(texts, head, tokens)
-    span_s = times[-1] - times[head - 1]
+    text_tokens, last_s = (_estimate_tokens(texts), finished_s) if ends_silently else (tokens, times[-1])
+    first_tokens = _tokens_in_head(texts, head, text_tokens)
+    span_s = last_s - times[head - 1]
     rate = (tokens - first_tokens) / span_s if span_s > 0 else math.inf
     long_enough = tokens >= FEWEST_TOKENS
     # A reader that is held up for a moment sees even an emptied buffer in two or three bursts.
@@ -52,6 +57,9 @@ def time_reply(chunks: Sequence[Chunk], prompt: str, round_trip_s: float = 0.0) 
         rate > _FASTEST_TOKENS_PER_S or first_tokens > 0.75 * tokens or (len(starts) < 4 and span_s < 0.1)
     )
     buffered = (len(spoken) == 1 and spoken[0].whole) or (long_enough and at_once)
+
+    # A chunk seldom holds less than a token, and a token of prose has about four bytes.
+    fits_text = 0.9 * len(spoken) <= text_tokens <= max(1.5 * len(spoken), text_bytes / 2)
 
     prompt_tokens = usage.prompt_tokens or max(1, round(len(prompt) / CHARACTERS_PER_TOKEN))
     cached = usage.cached_tokens
@@ -65,13 +73,12 @@ def time_reply(chunks: Sequence[Chunk], prompt: str, round_trip_s: float = 0.0) 
         cached_tokens=cached,
         completion_tokens=completion_tokens,
         estimated=overcounted or not (usage.prompt_tokens and usage.completion_tokens),
-        # A chunk seldom holds less than a token, and a token of prose has about four bytes.
-        doubtful=long_enough and not 0.9 * len(spoken) <= tokens <= max(1.5 * len(spoken), text_bytes / 2),
+        doubtful=long_enough and (not fits_text or (fit is not None and not ends_silently)),
         chunks=len(spoken),
         first_tokens=first_tokens,
         hidden_tokens=hidden,
         ttft_s=times[0],
-        last_token_s=times[-1],
+        last_token_s=last_s,
         buffered=buffered,
         prompt_tokens_per_s=None if buffered or hidden else _positive(read_tokens / reading_s),
         generation_tokens_per_s=_positive(rate) if long_enough and not buffered else None,
@@ -88,6 +95,23 @@ def _estimate_tokens(texts: Sequence[str]) -> int:
     """A token for each chunk, unless the chunks plainly hold more."""
     pieces = len(_PIECE.findall("".join(texts)))
     return pieces if pieces > 1.25 * len(texts) else len(texts)
+
+
+def _fit_of_silent_end(
+    texts: Sequence[str], times: Sequence[float], head: int, tokens: int, finished_s: float
+) -> float | None:
+    """The wait from the last text to the finish, over the time that the tokens without text would take.
+
+    Past its end-of-text token, a model can write special tokens that have no text. Near 1, the reply ended
+    with those. None if there are none, or if the wait is too short to matter or too long to come from them.
+    """
+    text_tokens = _estimate_tokens(texts)
+    timed = text_tokens - _tokens_in_head(texts, head, text_tokens)
+    span_s, wait_s = times[-1] - times[head - 1], finished_s - times[-1]
+    if tokens <= text_tokens or timed <= 0 or span_s <= 0 or wait_s <= 0.01 * span_s:
+        return None
+    fit = wait_s / ((tokens - text_tokens) * span_s / timed)
+    return fit if 0.6 < fit < 1.6 or (fit < 4 and wait_s > 0.05 * span_s) else None
 
 
 def _hidden_tokens(spoken: Sequence[Chunk], usage: Usage) -> int:

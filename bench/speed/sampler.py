@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from bench.core.retry import LONGEST_RETRY_AFTER_S, pause_s
-from bench.server.backends import remedies
 from bench.server.client import ChatClient
 from bench.server.errors import (
     BrokenReplyError,
@@ -25,9 +24,9 @@ from bench.store.speed_records import ContextSpeed, Discard, LoadLevel, Sample
 _USUAL_OUTPUT, _LONG_OUTPUT = 128, 512
 _FAST_TOKENS_PER_S = 500
 _WARM_UP_TOKENS = 460
-"""Of prose: enough to size longer prompts by."""
+"""The warm-up's prose is long enough to size longer prompts by."""
 _FEWEST_CHARACTERS = 200
-"""Of prose: enough to raise any real count of tokens."""
+"""So much prose raises any real count of tokens."""
 _ROUND_TRIPS = 20
 """On a busy machine it takes many for one to be undisturbed."""
 _TOLERANCE = 0.03
@@ -35,7 +34,7 @@ _SPARE_TOKENS = 16
 _STEP_BACKS = (0.98, 0.93)
 """Shares of a prompt that was refused as too long, in case we misjudged its size."""
 _MOST_DISCARDS = 5
-"""In a row."""
+"""So many discarded samples in a row end the tries for a better one."""
 _MOST_SETBACKS = 4
 """How often a request that broke is sent again."""
 
@@ -107,7 +106,7 @@ class Sampler:
         self._counted(done)
         while done < self._plan.repetitions:
             try:
-                attempt = await self._take(characters, self._output_after(target))
+                latest = await self._take(characters, self._output_after(target))
             except TooLongError:
                 if not step_backs or self._trimmed(context) == context:
                     raise
@@ -115,25 +114,25 @@ class Sampler:
                 target = self._trimmed(context)
                 characters = round(step_backs.pop(0) * self._ruler.characters_for(target))
                 continue
-            sample = attempt.sample
+            sample = latest.sample
             self._require_whole(sample, target, characters, previous)
             previous = characters, sample.prompt_tokens
             sample.discarded = self._fault(sample, context)
-            taken.append(attempt)
-            streak = [*streak, attempt] if sample.discarded else []
+            taken.append(latest)
+            streak = [*streak, latest] if sample.discarded else []
             done += not sample.discarded
             if len(streak) == _MOST_DISCARDS:
                 done += self._salvage(streak, context, self._plan.repetitions - done)
                 streak = []
             self._counted(done)
-            if attempt.squeezed:
+            if latest.squeezed:
                 target = self._trimmed(context)
             self._ruler.learn(characters, sample.prompt_tokens)
             drifted = abs(sample.prompt_tokens - target) > 0.01 * target
-            if drifted or attempt.squeezed or sample.discarded is Discard.OFF_SIZE:
+            if drifted or latest.squeezed or sample.discarded is Discard.OFF_SIZE:
                 characters = self._ruler.characters_for(target)
         self._characters[context] = characters
-        return summarise_context(context, [attempt.sample for attempt in taken])
+        return summarise_context(context, [each.sample for each in taken])
 
     async def measure_load(self, concurrency: int, context: int) -> LoadLevel:
         """Rounds of requests sent together, at a context that has been measured."""
@@ -144,7 +143,7 @@ class Sampler:
         self._counted(0)
         while len(totals) < self._plan.repetitions:
             together = await self._take_together(concurrency, context)
-            samples = [attempt.sample for attempt in together]
+            samples = [each.sample for each in together]
             rounds.append(samples)
             if any(self._is_warm(sample, context) for sample in samples):
                 for sample in samples:
@@ -152,8 +151,8 @@ class Sampler:
                 if (warm_rounds := warm_rounds + 1) == _MOST_DISCARDS:
                     raise _always_warm()
                 continue
-            first_sent = min(attempt.sent_at for attempt in together)
-            last_token = max(attempt.sent_at + attempt.sample.last_token_s for attempt in together)
+            first_sent = min(each.sent_at for each in together)
+            last_token = max(each.sent_at + each.sample.last_token_s for each in together)
             totals.append(sum(sample.completion_tokens for sample in samples) / (last_token - first_sent))
             warm_rounds = 0
             self._counted(len(totals))
@@ -215,25 +214,25 @@ class Sampler:
 
     def _salvage(self, streak: list[_Taken], context: int, wanted: int) -> int:
         """After too many discards, count the short replies, whose first token was timed well, or give up."""
-        short = [attempt for attempt in streak if attempt.sample.discarded is Discard.SHORT]
-        if short and all(attempt.squeezed for attempt in short):
+        short = [each for each in streak if each.sample.discarded is Discard.SHORT]
+        if short and all(each.squeezed for each in short):
             raise self._too_long(
                 "The server's context leaves no room for a reply that can be timed.", context
             )
-        for attempt in short[:wanted]:
-            attempt.sample.discarded = None
+        for each in short[:wanted]:
+            each.sample.discarded = None
         if short:
             return len(short[:wanted])
         if streak[-1].sample.discarded is Discard.WARM:
             raise _always_warm()
-        counts = ", ".join(f"{attempt.sample.prompt_tokens:,}" for attempt in streak)
+        counts = ", ".join(f"{each.sample.prompt_tokens:,}" for each in streak)
         raise RejectedError(
             f"No prompt came within 3% of this size with room for a reply: the server counted {counts}.",
             "Check that one model answers under this name, or choose another --context.",
         )
 
     def _too_long(self, cause: str, context: int) -> TooLongError:
-        return TooLongError(cause, remedies(self._client.info.software).for_context(context + self._reserved))
+        return TooLongError(cause, self._client.backend.remedies.for_context(context + self._reserved))
 
     async def _take(self, characters: int, output_tokens: int) -> _Taken:
         for setbacks in range(_MOST_SETBACKS):

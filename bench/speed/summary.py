@@ -73,8 +73,8 @@ _CONTEXT_WARNINGS: dict[str, Callable[[ContextSpeed], bool]] = {
     "prompt speed, and the first token's time is that of the whole reply": lambda row: row.buffered,
     "The server gave no token counts (usage), or none that can be true, so sizes and rates are estimates, "
     "and a prompt that it cut can go unnoticed": lambda row: row.estimated,
-    "The server's token counts fit badly with the text that it streamed. If it counts words, or thinking "
-    "that it hides, the rates are wrong": (
+    "The server's token counts fit badly with the text that it streamed. If it counts words, or tokens "
+    "that have no text, the rates are wrong": (
         lambda row: 2 * sum(sample.doubtful for sample in row.counted) > row.repetitions
     ),
     "The server does not report cached tokens, so a cold cache is not proven, though every prompt was new": (

@@ -34,6 +34,7 @@ FAULTS = {
     "llama.cpp/context_overflow": (TooLongError, "--ctx-size"),
     "llama.cpp/context_overflow_stream": (TooLongError, "--ctx-size"),
     "llama.cpp/loading_503": (UnavailableError, "Loading model"),
+    "llama.cpp/router_not_loaded": (UnavailableError, "the model is loaded"),
     "llama.cpp/server_killed_mid_stream": (BrokenReplyError, "closed the connection"),
     "llama.cpp/shared_context_exhausted_stream": (CrowdedError, "--concurrency"),
     "llama.cpp/wrong_key": (UnauthorisedError, "BENCH_API_KEY"),
@@ -48,16 +49,37 @@ FAULTS = {
     "ollama/reasoning_bad_effort": (RejectedError, "invalid reasoning value"),
     "ollama/reasoning_unsupported": (RejectedError, "does not support thinking"),
     "ollama/runner_killed_mid_stream": (BrokenReplyError, "without a finish reason"),
+    "ollama/tools_unsupported": (RejectedError, "`ollama show` lists the capability tools"),
     "ollama/unknown_model": (UnavailableError, "not found"),
     "vllm/context_overflow_stream": (TooLongError, "--max-model-len"),
     "vllm/unknown_model": (UnavailableError, "does not exist"),
 }
 LOOPS = ["litellm/repeated_chunks", "ollama/repeat_abort", "ollama/repeat_abort_stream"]
 OVERRUN = "ollama/context_full_while_generating"
+UNPARSED = "llama.cpp/parser_error_stream"
+CALLS = {
+    "llama.cpp/tool_call": (['{"city": "Paris"}'], Finish.STOP),
+    "llama.cpp/tool_call_stream": (['{"city": "Paris"}'], Finish.STOP),
+    "ollama/tool_calls": (['{"city":"Rome"}', '{"city":"Paris"}'], Finish.STOP),
+    "ollama/tool_calls_stream": (['{"city":"Rome"}', '{"city":"Paris"}'], Finish.STOP),
+    "vllm/tool_call_named_stream": ([""], Finish.LENGTH),
+    "vllm/tool_call_required_stream": (
+        ['[\n    {\n        "name": "Paris",\n        "description": "Paris'],
+        Finish.LENGTH,
+    ),
+}
 OTHER_PAGES = ["llama.cpp/models_no_key", "ollama/api_ps_nothing_loaded"]
 REPLIES = sorted(
-    {f"{path.parent.name}/{path.stem}" for path in WIRE.glob("*/*.txt") if "tool_" not in path.stem}
-    - {*FAULTS, *LOOPS, OVERRUN, *OTHER_PAGES, *(f"{kind}/{name}" for kind in PAGES for name in PAGES[kind])}
+    {f"{path.parent.name}/{path.stem}" for path in WIRE.glob("*/*.txt")}
+    - {
+        *FAULTS,
+        *LOOPS,
+        *CALLS,
+        OVERRUN,
+        UNPARSED,
+        *OTHER_PAGES,
+        *(f"{kind}/{name}" for kind in PAGES for name in PAGES[kind]),
+    }
 )
 
 
@@ -68,6 +90,7 @@ def replay(like):
         server = like(kind)
         server.routes[CHAT] = capture.answer
         messages, settings = capture.request.get("messages", HELLO), Settings(max_tokens=200)
+        messages = [{key: message[key] for key in ("role", "content")} for message in messages]
 
         async def work(client):
             if kind in ("ollama", "litellm"):  # Some captures are of another of the server's models.
@@ -107,6 +130,21 @@ def test_stream_cut_for_looping_is_the_models_doing(replay, name):
     reply = replay(name)
     assert reply.finish is Finish.LOOP
     assert len(set(reply.content.split())) == 1
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_tool_calls_are_read(replay, name):
+    reply, (arguments, finish) = replay(name), CALLS[name]
+    assert [(call.name, call.arguments) for call in reply.tool_calls] == [
+        ("get_weather", a) for a in arguments
+    ]
+    assert all(f'"id":"{call.id}"' in Capture(name).body for call in reply.tool_calls)
+    assert (reply.content, reply.finish) == ("", finish)
+
+
+def test_parser_error_before_any_text_is_a_reply(replay):
+    reply = replay(UNPARSED)
+    assert (reply.content, reply.parser_failed) == ("", True)
 
 
 def test_what_ollama_writes_past_its_context_is_left_out(replay):

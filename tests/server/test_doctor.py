@@ -18,10 +18,12 @@ from tests.server.asking import HANG, reply
 def checks(server, tmp_path):
     """Examine the fake server, and give the findings of each check as text."""
 
-    def checks(suite="smoke", task="math", *, model="m", results=tmp_path, time_limit_s=240):
+    def checks(suite="smoke", task="math", *, model="m", results=tmp_path, time_limit_s=240, **settings):
         chosen = load_suite(suite)
         tasks = choose_tasks(chosen, [task])
-        plan = Examination(server.url, model, chosen, tasks, Profile.QUICK, Settings(), results, time_limit_s)
+        plan = Examination(
+            server.url, model, chosen, tasks, Profile.QUICK, Settings(**settings), results, time_limit_s
+        )
         lines = {}
         for finding in examine(plan):
             lines[finding.check] = f"{lines.get(finding.check, '')}{' '.join(finding[1:])}\n"
@@ -94,6 +96,7 @@ def test_untold_context_is_tried_with_the_longest_prompt(server, checks):
         ([delta("42")], "ok The reply showed no thinking"),
         ([delta("Hm.\n</think>\n42")], "warning Thinking arrives with only a closing tag"),
         ([delta("42<|im_end|>")], "warning The reply holds the template's marker"),
+        ([delta("<|ponder|>Hm<|/ponder|>42")], "warning The reply holds markers that bench does not know"),
         ([delta(reasoning_content="42")], "failed A finished reply came wholly as thinking"),
         ([], "failed A finished reply was empty"),
     ],
@@ -104,6 +107,39 @@ def test_how_thinking_arrives(server, checks, chunks, words):
     found = checks()["thinking"]
     assert found.startswith(words)
     assert ("--reasoning-parser" in found) != words.startswith("ok")
+
+
+@pytest.mark.parametrize(
+    ("asked", "text", "finish", "words"),
+    [
+        ("off", "<think>Hm</think>42", "stop", "failed The model thinks in spite of --thinking off"),
+        ("off", "Hm.\n</think>\n42", "stop", "failed The model thinks"),
+        ("off", "<think>\n</think>42", "stop", "ok The reply showed no thinking"),
+        ("off", "Let me see", "length", "warning The reply did not end in time"),
+        ("on", "<think>Hm", "length", "ok Thinking arrives in tags"),
+        ("high", "42", "stop", "failed The reply showed no thinking in spite of --thinking high"),
+    ],
+)
+def test_thinking_must_go_on_or_off_as_asked(server, checks, asked, text, finish, words):
+    server.routes[CHAT] = reply(text, finish=finish)
+    assert checks(thinking=asked)["thinking"].startswith(words)
+    assert all(body["chat_template_kwargs"]["enable_thinking"] == (asked != "off") for body in server.asked)
+
+
+def test_setting_that_the_server_would_ignore_fails_before_any_request(like, checks):
+    server = like("ollama")
+    assert checks(model="smollm2-135m", top_k=20)["reply"].startswith("failed Ollama would ignore --top-k 20")
+    assert server.asked == []
+
+
+def test_reply_of_another_model_fails(server, checks):
+    server.routes[CHAT] = reply("42", model="other")
+    assert "but 'other' answered" in checks()["reply"]
+
+
+def test_system_text_counts_towards_the_context(server, checks):
+    like_vllm(server, 2000)
+    assert checks(system="word " * 1990, max_tokens=16)["context"].startswith("failed")
 
 
 def test_missing_usage_and_rejected_field_are_warnings(server, checks):

@@ -11,7 +11,11 @@ from tests.server.asking import HANG, HELLO, in_turn, listing, reply
 LITELLM = {"/health/liveliness": Answer(b'"I\'m alive!"')}
 BEHIND_LITELLM = LITELLM | {
     "/model/info": Answer(
-        {"data": [{"model_name": "m", "litellm_params": {"model": f"ollama_chat/{n}"}} for n in ("a:8b", "b")]}
+        {
+            "data": [
+                {"model_name": "m", "litellm_params": {"model": f"ollama_chat/{n}"}} for n in ("a:8b", "b")
+            ]
+        }
     )
 }
 LLAMA_CPP = {
@@ -19,7 +23,10 @@ LLAMA_CPP = {
     "/props": Answer({"model_path": "/models/Big-Q8_0.gguf"}),
 }
 LLAMA_SWAP = {"/v1/models": listing("other", owned_by="llama-swap")}
-TABBY = {"/v1/models": listing("other", "gpt-3.5-turbo", owned_by="tabbyAPI"), "/v1/model": Answer({"id": "other"})}
+TABBY = {
+    "/v1/models": listing("other", "gpt-3.5-turbo", owned_by="tabbyAPI"),
+    "/v1/model": Answer({"id": "other"}),
+}
 
 
 def lists(*names):

@@ -54,7 +54,9 @@ def test_a_limit_past_the_context_is_lowered_and_remembered(server, told, caplog
         return [(await client.ask(user("word " * words), Settings())).content for words in (5, 1500, 3500)]
 
     assert server.use(work) == ["Hi"] * 3
-    assert [limit > least for limit, least in zip(limits(server), (4000, 2000, 100), strict=True)] == [True] * 3
+    assert [limit > least for limit, least in zip(limits(server), (4000, 2000, 100), strict=True)] == [
+        True
+    ] * 3
     assert ["4,096 tokens" in message for message in caplog.messages] == [True]
 
 
@@ -142,7 +144,10 @@ def test_llama_swaps_banner_is_no_part_of_the_reply(server, thinking):
 @pytest.mark.parametrize(
     ("rest", "kind"),
     [
-        (b'{"error":{"code":400,"message":"request (9 tokens) exceeds the context size (8 tokens)"}}', TooLongError),
+        (
+            b'{"error":{"code":400,"message":"request (9 tokens) exceeds the context size (8 tokens)"}}',
+            TooLongError,
+        ),
         (b"unable to start process: upstream command exited prematurely\n", BrokenReplyError),
         (delta(finish="stop"), EmptyReplyError),
     ],

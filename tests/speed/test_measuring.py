@@ -41,6 +41,11 @@ def test_the_clock_stops_at_text_and_not_at_the_role(serve, measure):
     assert row.counted[0].chunks == 32
 
 
+def test_the_clock_runs_on_while_tokens_carry_no_text(serve, measure):
+    found = measure(serve(generation=100, silent_tokens=12), repetitions=1)
+    assert found.contexts[0].generation_tokens_per_s.median < 130 or warned(found, "no text")
+
+
 def test_the_networks_delay_is_measured(serve, measure):
     assert measure(serve(delay_s=0.03, prompt=1000), repetitions=1).round_trip_s > 0.02
 

@@ -162,3 +162,25 @@ def test_a_short_reply_that_was_not_streamed_gives_no_prompt_speed():
     whole = Chunk(0, 1, "It was a dark night.", usage=Usage(512, 6), whole=True)
     sample = time_reply([whole], "")
     assert (sample.buffered, sample.prompt_tokens_per_s) == (True, None)
+
+
+def with_silent_end(size, text_tokens, silent, *, wait=1.0, finish="length"):
+    """At 100 tokens/s. The finish comes after `wait` times the time of the silent tokens."""
+    *chunks, _, counts = reply(
+        [size] * (text_tokens // size), rate=100, completion_tokens=text_tokens + silent
+    )
+    return [*chunks, Chunk(100, chunks[-1].arrived_at + wait * silent / 100, finish_reason=finish), counts]
+
+
+@pytest.mark.parametrize("finish", ["length", "stop"])
+@pytest.mark.parametrize(("size", "text", "silent"), [(1, 80, 48), (4, 80, 48), (1, 125, 3), (1, 8, 504)])
+def test_last_tokens_without_text_are_timed_to_the_finish(size, text, silent, finish):
+    sample = time_reply(with_silent_end(size, text, silent, finish=finish), "")
+    assert sample.generation_tokens_per_s == pytest.approx(100)
+    assert sample.prompt_tokens_per_s == pytest.approx(2000)
+    assert (sample.doubtful, sample.estimated) == (False, False)
+
+
+@pytest.mark.parametrize(("wait", "doubtful"), [(0, False), (0.3, True), (2.5, True)])
+def test_a_wait_for_the_finish_that_silent_tokens_explain_only_in_part_is_doubtful(wait, doubtful):
+    assert time_reply(with_silent_end(1, 80, 30, wait=wait), "").doubtful == doubtful
