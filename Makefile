@@ -22,6 +22,8 @@ LAUNCH = "$(or $(PYTHON),$(error Python is missing. Install Python 3.11 or newer
 BENCH = $(LAUNCH) bench
 NATIVE = $(LAUNCH) native
 MODEL_AND_NAME = $(call need,MODEL,MODEL=qwen3:8b) $(call option,--model,MODEL) $(call option,--name,NAME)
+# A run that is stored has its model and settings, so its name is enough to resume it.
+MODEL_OR_NAME = $(if $(NAME),,$(call need,MODEL,MODEL=qwen3:8b)) $(call option,--model,MODEL) $(call option,--name,NAME)
 
 export NO_MKDOCS_2_WARNING = 1
 
@@ -34,7 +36,7 @@ help: ## This list
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' Makefile
 	@echo
 	@echo "  BASE_URL=url     the server, if it is not on a usual local port"
-	@echo "  NAME=name        the run's name, if not the model's"
+	@echo "  NAME=name        the run's name, if not the model's; without MODEL, it resumes that run"
 	@echo "  ARGS='...'       more options for the command, such as '--limit 20'"
 	@echo "  RUNTIME=native   use .venv, not the container"
 	@echo "  BASE_IMAGE=name  build the container on another image"
@@ -43,14 +45,14 @@ demo: ## From nothing: a real llama.cpp and a small model, scored, timed and pub
 	@$(NATIVE) demo bench demo
 
 quick: ## MODEL=m: score the suite's fixed sample
-	@$(BENCH) run --profile=quick $(MODEL_AND_NAME)
+	@$(BENCH) run --profile=quick $(MODEL_OR_NAME)
 
 full: ## MODEL=m: score all items
-	@$(BENCH) run --profile=full $(MODEL_AND_NAME)
+	@$(BENCH) run --profile=full $(MODEL_OR_NAME)
 
 task: ## TASK=t MODEL=m: score one task
 	$(call need,TASK,TASK=ifeval MODEL=qwen3:8b)
-	@$(BENCH) run $(call option,--task,TASK) $(MODEL_AND_NAME)
+	@$(BENCH) run $(call option,--task,TASK) $(MODEL_OR_NAME)
 
 speed: ## MODEL=m: measure generation, prompt processing and time to first token
 	@$(BENCH) speed $(MODEL_AND_NAME)
@@ -94,7 +96,7 @@ test: setup ## From nothing: lint, types, the import contract, tests
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
-	@$(NATIVE) dev pytest --numprocesses=auto --dist=worksteal
+	@$(NATIVE) dev pytest --numprocesses=auto --dist=worksteal --cov
 
 lock: setup ## Renew the locks in requirements/; ARGS=--upgrade takes the newest versions
 	@$(NATIVE) dev python -m scripts.lock

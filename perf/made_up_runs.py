@@ -13,9 +13,10 @@ from bench.core.chat import Settings
 from bench.core.enums import Outcome, Profile, Route
 from bench.datasets.fetch import DataFile
 from bench.server.info import ServerInfo
-from bench.store.records import Environment, ItemVerdict, RunInfo, Scores
-from bench.store.run import Run, write_record
-from bench.store.speed_records import FILE_NAME, ContextSpeed, Measurement, Spread, StoredSpeed
+from bench.store.records import Environment, RunInfo
+from bench.store.run import Run
+from bench.store.scores import ItemVerdict, Scores
+from bench.store.speed_records import ContextSpeed, Measurement, Spread, StoredSpeed
 from bench.suite.fingerprint import fingerprint
 from bench.suite.model import Suite, TaskSpec
 from bench.tasks.registry import make_task
@@ -184,7 +185,7 @@ class MadeUpRun:
         if routes := {record.route: record for record in records if isinstance(record, Measurement)}:
             model = self.facts.get("model", self.name)
             speed = StoredSpeed(name=self.name, model=model, suite=self.suite.version, routes=routes)
-            write_record(folder.path / FILE_NAME, speed)
+            folder.write_speed(speed)
         return folder
 
 

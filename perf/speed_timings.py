@@ -52,7 +52,7 @@ def main() -> None:
             gguf = options.gguf or ensure_model()
             url, model = stack.enter_context(serving(find_server(), gguf, scratch / "server.log")), gguf.stem
         folder = Run(scratch, "timings", "run")
-        plan = SpeedPlan(folder=folder, model=model, address=parse_address(url), contexts=options.context)
+        plan = SpeedPlan(run=folder, model=model, address=parse_address(url), contexts=options.context)
         measurement = measure_speed(plan)
     for failure in measurement.failed:
         sys.exit(f"{failure.label} failed: {failure.cause}")

@@ -14,12 +14,13 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.analysis.scores import overall_shares, suite_weights
+from bench.analysis.scores import suite_weights
 from bench.analysis.stats.means import Part
 from bench.analysis.stats.paired import gap
 from bench.analysis.stats.sequential import FINAL_ALPHA, STOP_AT, log_evidence
 from bench.core.enums import Profile
 from bench.store.run import Run
+from bench.store.scores import overall_shares
 from bench.suite.loader import load_suite
 from bench.tasks.prepared import load_tasks
 from bench.testing.server import FakeModel, Request, Script
@@ -106,7 +107,7 @@ class Measurements:
             timing = time_bench(
                 [server], "--task=mmlu_pro", f"--limit={count}", results=Path(results), core=cores[0]
             )
-            replies = Run(Path(results), "v2b", "fake").read_replies("mmlu_pro").values()
+            replies = [reply for _, reply in Run(Path(results), "v2b", "fake").replies("mmlu_pro").scan()]
         slowest_s = max(reply.seconds or 0 for reply in replies)
         yield (
             f"{server.most_active} streams of {CHUNKS_PER_S} tokens/s, on one core",

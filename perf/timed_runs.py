@@ -33,7 +33,7 @@ def time_bench(
     urls = [f"--base-url={server.url}" for server in servers]
     with tempfile.TemporaryDirectory() as scratch:
         command = [sys.executable, "-m", "bench", "run", "--model=fake", f"--results={results or scratch}"]
-        return _timed([*command, *urls, *arguments], servers, core=core)
+        return time_command([*command, *urls, *arguments], servers, core=core)
 
 
 def time_lm_eval(server: FakeModel, prompts: Sequence[str]) -> Timing:
@@ -61,12 +61,12 @@ def time_lm_eval(server: FakeModel, prompts: Sequence[str]) -> Timing:
         command = [home / "bin" / "lm_eval", "--model=local-chat-completions", f"--model_args={model}"]
         command += [f"--include_path={scratch}", "--tasks=same_prompts", "--apply_chat_template"]
         offline = {"HF_HUB_OFFLINE": "1", "HF_DATASETS_OFFLINE": "1", "HF_HOME": scratch}
-        return _timed(command, [server], env=offline)
+        return time_command(command, [server], env=offline)
 
 
-def _timed(
+def time_command(
     command: Sequence[object],
-    servers: Sequence[FakeModel],
+    servers: Sequence[FakeModel] = (),
     *,
     env: Mapping[str, str] | None = None,
     core: int | None = None,
@@ -88,7 +88,7 @@ def _timed(
         if process.returncode:
             log.seek(0)
             sys.exit(f"{command[0]} failed:\n{log.read()[-3000:]}")
-    first = min(server.requests[0].arrived_at for server in servers)
+    first = min(server.requests[0].arrived_at for server in servers) if servers else started
     return Timing(wall_s, first - started, usage.ru_utime + usage.ru_stime, peak_kb / 1024)
 
 

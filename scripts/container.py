@@ -115,8 +115,10 @@ def _shared_paths(words: list[str]) -> list[Path]:
         elif option in _WRITTEN_FILES:
             folders.append(_absolute(value).parent)
         elif option == "--suite" and _absolute(value).is_file():
-            # A suite file names its items' files, which lie beside it.
+            # A suite file names its items' files and its code, which lie beside it.
             inputs.append(_absolute(value).parent)
+        elif option == "--system" and value.startswith("@"):
+            inputs += filter(os.path.isfile, [_absolute(value[1:])])
         elif option in _READ_PATHS:
             inputs.append(_absolute(value.partition("=")[2] if option == "--replies" else value))
         elif words[0] == "import":

@@ -1,13 +1,16 @@
 """Fixtures for all tests. No test touches the user's cache, servers or results."""
 
+import io
 import os
 import signal
 import subprocess
 import sys
+from contextlib import redirect_stderr, redirect_stdout
 
 import pytest
 from hypothesis import settings
 
+from bench.cli import execute
 from tests.support import SHARED, unavailable
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -55,20 +58,36 @@ def mirror(shared, monkeypatch):
 
 
 @pytest.fixture
-def bench(tmp_path):
-    """Run the real command in an empty folder, and check its status."""
+def bench(tmp_path, monkeypatch):
+    """Run the real command in an empty folder, and check its status.
 
-    def run(*arguments, status=0, env=None, input=None):
-        done = subprocess.run(
-            [sys.executable, "-m", "bench", *map(str, arguments)],
-            cwd=tmp_path,
-            env=os.environ | (env or {}),
-            input=input,
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-        assert "Traceback" not in done.stderr, done.stderr
+    It runs in the test's process, which is several times as fast. `process=True` starts one of its own.
+    """
+
+    def in_process(arguments, env):
+        stdout, stderr = io.StringIO(), io.StringIO()
+        with monkeypatch.context() as patch, redirect_stdout(stdout), redirect_stderr(stderr):
+            patch.chdir(tmp_path)
+            for name, value in env.items():
+                patch.setenv(name, value)
+            status = execute(arguments)
+        return subprocess.CompletedProcess(arguments, status or 0, stdout.getvalue(), stderr.getvalue())
+
+    def run(*arguments, status=0, env=None, input=None, process=False, traceback=False):
+        words = [str(argument) for argument in arguments]
+        if process or input is not None:
+            done = subprocess.run(
+                [sys.executable, "-m", "bench", *words],
+                cwd=tmp_path,
+                env=os.environ | (env or {}),
+                input=input,
+                capture_output=True,
+                text=True,
+                check=False,
+            )
+        else:
+            done = in_process(words, env or {})
+        assert ("Traceback" in done.stderr) == traceback, done.stderr
         assert done.returncode == status, done.stdout + done.stderr
         return done
 

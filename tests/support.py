@@ -12,9 +12,9 @@ SHARED = ROOT.parent / "shared"
 
 
 def unavailable(what):
-    """Skip for a user who lacks something, but fail in CI, which must have it."""
-    if os.environ.get("CI"):
-        pytest.fail(f"CI needs {what}")
+    """Skip where something is missing, but fail under `.ci/run`, which must run every test."""
+    if os.environ.get("BENCH_TEST_EVERYTHING"):
+        pytest.fail(f".ci/run needs {what}")
     pytest.skip(f"needs {what}")
 
 

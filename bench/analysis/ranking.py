@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bench.analysis.scores import clusters, overall_shares
+from bench.analysis.mean import clusters
 from bench.analysis.stats import paired
 from bench.analysis.stats.means import Part
-from bench.core.enums import Outcome
 from bench.core.errors import InputError
-from bench.store.records import Scores
+from bench.store.scores import Scores, item_scores, overall_shares
 
 
 def item_set(scores: Scores) -> tuple[str, ...]:
@@ -25,13 +24,13 @@ def rank_ranges(runs: Sequence[Scores]) -> list[tuple[int, int]]:
     """
     if not runs:
         return []
-    right: dict[str, list[list[bool]]] = {task: [] for task in runs[0].tasks}
+    first = {task: clusters(task, verdicts) for task, verdicts in runs[0].verdicts.items()}
+    rows: dict[str, list[list[float]]] = {task: [] for task in first}
     overall = []
     for run in runs:
+        scores = {task: item_scores(verdicts) for task, verdicts in run.verdicts.items()}
         same_items = item_set(run) == item_set(runs[0]) and all(
-            {verdict.id for verdict in run.verdicts[task]}
-            == {verdict.id for verdict in runs[0].verdicts[task]}
-            for task in right
+            scores[task].keys() == items.keys() for task, items in first.items()
         )
         if run.overall is None or not same_items:
             raise InputError(
@@ -39,11 +38,10 @@ def rank_ranges(runs: Sequence[Scores]) -> list[tuple[int, int]]:
                 "Complete it on the same data, or move it out of the results.",
             )
         overall.append(run.overall.score)
-        for task, rows in right.items():
-            outcomes = {verdict.id: verdict.outcome for verdict in run.verdicts[task]}
-            rows.append([outcomes[verdict.id] is Outcome.CORRECT for verdict in runs[0].verdicts[task]])
+        for task, items in first.items():
+            rows[task].append([*map(scores[task].__getitem__, items)])
     parts = [
-        Part(np.array(right[task], dtype=float), clusters(task, runs[0].verdicts[task]), share)
+        Part(np.array(rows[task]), [*first[task].values()], share)
         for task, share in overall_shares(runs[0].weights).items()
     ]
     return paired.rank_ranges(np.array(overall), paired.pairwise_p(parts))

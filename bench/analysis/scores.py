@@ -1,61 +1,76 @@
 """From verdicts to scores."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
+from bench.analysis.estimate import Prefix, estimate
+from bench.analysis.mean import Verdicts, weighted_score
 from bench.core.enums import Outcome, Profile
 from bench.core.errors import some
-from bench.store.records import EarlyStop, Estimate, ItemVerdict, RunInfo, Scores, TaskScore
+from bench.store.caveats import Caveat
+from bench.store.records import RunInfo
+from bench.store.scores import (
+    EarlyStop,
+    Estimates,
+    ItemVerdict,
+    Score,
+    Scores,
+    TaskScore,
+    Weights,
+    item_scores,
+    overall_shares,
+)
 from bench.suite.model import Suite
-
-Weights = Mapping[str, Mapping[str, float]]
-"""By category and task."""
 
 
 def suite_weights(suite: Suite) -> dict[str, dict[str, float]]:
     return {name: {task.name: task.weight for task in tasks} for name, tasks in suite.categories.items()}
 
 
-def overall_shares(weights: Weights) -> dict[str, float]:
-    """Each task's share in the overall score, in which all categories count alike."""
-    return {
-        task: weight / sum(tasks.values()) / len(weights)
-        for tasks in weights.values()
-        for task, weight in tasks.items()
-    }
-
-
-def clusters(task: str, verdicts: Iterable[ItemVerdict]) -> list[str]:
-    return [verdict.cluster or f"{task}:{verdict.id}" for verdict in verdicts]
-
-
-def estimate(verdicts: Sequence[ItemVerdict]) -> Estimate | None:
+def score_of(verdicts: Sequence[ItemVerdict]) -> Score | None:
     """The score of some of one task's items. None if there are none, or one failed."""
     if not verdicts or any(verdict.outcome is Outcome.FAILED for verdict in verdicts):
         return None
-    return _weighted({"": verdicts}, {"": 1})
+    return weighted_score({"": verdicts}, {"": 1})
 
 
-def score_task(verdicts: Sequence[ItemVerdict], *, pending: int = 0, **facts: Any) -> TaskScore:
+def score_task(
+    verdicts: Sequence[ItemVerdict],
+    *,
+    pending: int = 0,
+    repeats: int = 1,
+    caveat_kinds: Sequence[Caveat] = (),
+    **facts: Any,
+) -> TaskScore:
     """`facts` are the fields of `TaskScore` that verdicts do not hold: `total`, `data` and optional ones."""
     counts = Counter(verdict.outcome for verdict in verdicts)
-    found = None if pending else estimate(verdicts)
+    found = None if pending else score_of(verdicts)
     hopeful = sum(
         verdict.truncated or verdict.outcome in (Outcome.CORRECT, Outcome.NO_ANSWER) for verdict in verdicts
     )
     return TaskScore(
-        **(found.model_dump() if found else dict.fromkeys(Estimate.model_fields)),
-        n=len(verdicts) + pending,
+        **(found.model_dump() if found else dict.fromkeys(Score.model_fields)),
+        n=(len(verdicts) + pending) // repeats,
+        repeats=repeats,
         correct=counts[Outcome.CORRECT],
         no_answer=counts[Outcome.NO_ANSWER],
         truncated=sum(verdict.truncated for verdict in verdicts),
+        loops=sum(verdict.loop for verdict in verdicts),
         failed=counts[Outcome.FAILED],
         pending=pending,
         ceiling=100 * hopeful / len(verdicts) if found else None,
-        **facts,
+        disagreement=_disagreement(verdicts, repeats) if found and repeats > 1 else None,
+        caveat_kinds=list(caveat_kinds),
+        **{"caveats": [kind.sentence(facts.get("limit")) for kind in caveat_kinds]} | facts,
     )
+
+
+def _disagreement(verdicts: Sequence[ItemVerdict], repeats: int) -> float:
+    """The share of all pairs of attempts at one item of which just one is right."""
+    shares = item_scores(verdicts).values()
+    return min(100, 100 * sum(2 * p * (1 - p) for p in shares) / len(shares) * repeats / (repeats - 1))
 
 
 def score_run(
@@ -63,14 +78,14 @@ def score_run(
     weights: Weights,
     profile: Profile,
     tasks: Mapping[str, TaskScore],
-    verdicts: Mapping[str, Sequence[ItemVerdict]],
+    verdicts: Verdicts,
     *,
     date: datetime,
     early_stop: EarlyStop | None = None,
 ) -> Scores:
-    def combine(shares: Mapping[str, float]) -> Estimate | None:
+    def combine(shares: Mapping[str, float]) -> Score | None:
         whole = all(name in tasks and tasks[name].score is not None for name in shares)
-        return _weighted(verdicts, shares) if whole else None
+        return weighted_score(verdicts, shares) if whole else None
 
     shares = overall_shares(weights)
     tasks = {name: tasks[name] for name in shares if name in tasks}
@@ -86,8 +101,10 @@ def score_run(
         stopped_early=early_stop is not None,
         early_stop=early_stop,
         overall=combine(shares),
+        estimate=_estimates(tasks, verdicts, shares),
         categories={category: combine(members) for category, members in weights.items()},
         tasks=tasks,
+        thinking=info.thinking,
         weights={category: dict(members) for category, members in weights.items()},
         verdicts={name: list(verdicts[name]) for name in tasks},
     )
@@ -105,23 +122,16 @@ def _gather(lines: Mapping[str, Sequence[str]]) -> list[str]:
     ]
 
 
-def _weighted(verdicts: Mapping[str, Sequence[ItemVerdict]], shares: Mapping[str, float]) -> Estimate:
-    import numpy as np
-
-    from bench.analysis.stats.means import Part, interval, mean, stderr
-
-    parts = [
-        Part(
-            np.array([verdict.outcome is Outcome.CORRECT for verdict in verdicts[task]], dtype=float),
-            clusters(task, verdicts[task]),
-            share,
-        )
-        for task, share in shares.items()
-    ]
-    error, bounds = stderr(parts), interval(parts)
-    return Estimate(
-        score=100 * mean(parts),
-        stderr=None if error is None else 100 * error,
-        low=100 * bounds[0] if bounds else None,
-        high=100 * bounds[1] if bounds else None,
+def _estimates(
+    tasks: Mapping[str, TaskScore], verdicts: Verdicts, shares: Mapping[str, float]
+) -> Estimates | None:
+    if all(task.score is not None for task in tasks.values()):
+        return None
+    prefixes = {
+        name: Prefix(verdicts[name][: task.in_order] if task.pending else verdicts[name], bool(task.pending))
+        for name, task in tasks.items()
+    }
+    return Estimates(
+        overall=estimate(prefixes, shares),
+        tasks={name: found for name in tasks if (found := estimate(prefixes, {name: 1}))},
     )

@@ -10,15 +10,15 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from bench.calibration.references import read_references
-from bench.core.chat import Finish
 from bench.core.errors import InputError
-from bench.core.files import digest, shipped
+from bench.core.files import shipped
 from bench.graders.thinking import split_reply
 from bench.sandbox.judge import CodeTest, Limits
 from bench.store.run import Run
 from bench.tasks.base import Item
 from bench.tasks.livecodebench_gen.task import LiveCodeBench, Place
 from bench.tasks.prepared import LoadedTask
+from bench.tasks.turns import broke_off_in_a_loop
 
 SECONDS = int(Limits().seconds)
 _LARGE_COUNT = 600_000
@@ -125,11 +125,12 @@ def of_run(folder: Run, loaded: LoadedTask) -> list[Solution]:
 
 
 def _stored(folder: Run, loaded: LoadedTask, items: Mapping[str, Item[Place]]) -> Iterator[Solution]:
-    for reply in folder.read_replies(loaded.spec.name).values():
-        item = items.get(reply.id)
-        if item and reply.prompt == digest(item.messages):
-            # A reply that was cut in a loop is no answer, whatever code it holds.
-            yield _solution(loaded, item, "" if reply.finish is Finish.LOOP else reply.content)
+    info, replies = folder.read_info(), folder.replies(loaded.spec.name)
+    prompts = {item.id: item.prompt_hash for item in items.values()}
+    for attempt, offset in replies.offsets(prompts, info.redo_under if info else None).items():
+        if not attempt.repeat:
+            reply = replies.read(offset)
+            yield _solution(loaded, items[attempt.id], "" if broke_off_in_a_loop(reply) else reply.content)
 
 
 def _solution(loaded: LoadedTask, item: Item[Place], reply: str, recorded: bool | None = None) -> Solution:

@@ -9,20 +9,41 @@ import os
 import re
 import signal
 import sys
+from collections import Counter
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
 from bench import __version__
-from bench.cli.output import NoticeHandler, print_error
-from bench.core.errors import BenchError, InputError
+from bench.cli.output import NoticeHandler, print_error, warn
+from bench.core.errors import BenchError, InputError, shortened
 
 _COMMANDS = (
     *("run", "speed", "import_", "score"),
     *("show", "compare", "list_", "export", "publish"),
     *("demo", "doctor", "fetch", "items", "calibrate"),
 )
+
+
+class _Command(TyperCommand):
+    """Warns where an option that takes one value is given several times: only the last would count."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        values, _, seen = self.make_parser(ctx).parse_args(args=list(args))
+        for option, count in Counter(seen).items():
+            takes_one = isinstance(option, TyperOption) and not (option.multiple or option.is_flag)
+            if count > 1 and takes_one and not ctx.resilient_parsing:
+                # These two can hold credentials.
+                value = (
+                    ""
+                    if option.name in ("base_url", "extra_body")
+                    else f" ({shortened(str(values[option.name or '']), 60)})"
+                )
+                warn(f"{max(option.opts, key=len)} is given {count} times. Only the last one counts{value}.")
+        return super().parse_args(ctx, args)
+
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -31,7 +52,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for _module in _COMMANDS:
-    app.command(_module.rstrip("_"))(import_module(f"bench.cli.{_module}").command)
+    app.command(_module.rstrip("_"), cls=_Command)(import_module(f"bench.cli.{_module}").command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -65,23 +86,39 @@ def main() -> None:
     # A model's text can hold any character, whatever the terminal's encoding.
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    log = logging.getLogger("bench")
-    log.addHandler(NoticeHandler())
-    log.setLevel(logging.INFO)
-    log.propagate = False
     # `docker stop` and a closed terminal end a run as tidily as Ctrl-C, unless nohup is in use.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for other in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(other) is signal.SIG_DFL:
             signal.signal(other, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
-        # Bytes that are not UTF-8 could be neither stored nor sent.
-        if any(re.search("[\ud800-\udfff]", argument) for argument in sys.argv[1:]):
-            raise InputError("An argument is not valid UTF-8.", "Set the terminal's encoding to UTF-8.")
-        app(prog_name="bench")
+        sys.exit(execute(sys.argv[1:]))
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def execute(arguments: list[str]) -> int | str | None:
+    """Run one command, and return its exit status. Tests call this in their own process."""
+    log, handler = logging.getLogger("bench"), NoticeHandler()
+    before = log.level, log.propagate
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        # Bytes that are not UTF-8 could be neither stored nor sent.
+        if any(re.search("[\ud800-\udfff]", argument) for argument in arguments):
+            raise InputError("An argument is not valid UTF-8.", "Set the terminal's encoding to UTF-8.")
+        app(arguments, prog_name="bench", obj=arguments)
+    except SystemExit as ended:
+        return ended.code
+    except BrokenPipeError:
+        raise
     except (BenchError, OSError) as error:
         failure = error if isinstance(error, BenchError) else _explain(error)
         print_error(failure)
-        sys.exit(failure.status)
+        return failure.status
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(before[0])
+        log.propagate = before[1]
+    return 0

@@ -5,10 +5,12 @@ import typer
 
 from bench.cli import options
 from bench.cli.output import print_json, print_table, say
-from bench.cli.scores_view import EMPTY
+from bench.cli.scores_view import EMPTY, print_costs
+from bench.core.errors import shortened
 
 if TYPE_CHECKING:
-    from bench.analysis.comparison import Comparison, Difference
+    from bench.analysis.comparison import Comparison
+    from bench.analysis.pairs import Difference
 
 
 def command(
@@ -26,11 +28,16 @@ def command(
 
     Example: bench compare qwen3-8b-q8 qwen3-8b-q4
     """
-    from bench.analysis.comparison import compare_stored
+    from bench import api
+    from bench.analysis.comparison import common_scores
+    from bench.analysis.pairs import flips
     from bench.store.run import find_run
 
-    comparison, flips = compare_stored(find_run(results, a, suite), find_run(results, b, suite), profile)
-    rows = [flip.model_dump(mode="json") for flip in flips]
+    comparison = api.compare(a, b, results=results, suite=suite, profile=profile)
+    rows = []
+    if items:
+        scores = common_scores(find_run(results, a, suite), find_run(results, b, suite), profile)
+        rows = [flip.model_dump(mode="json") for flip in flips(*scores)]
     if as_json:
         print_json(comparison.model_dump(mode="json") | ({"items": rows} if items else {}))
     elif items:
@@ -51,6 +58,7 @@ def _print_comparison(comparison: "Comparison") -> None:
         rows += [_row(f"  {task}", comparison.tasks.get(task)) for task in tasks]
     print_table(["", "A − B", "95% interval", "p", "only A", "only B"], rows)
     say("Each row is a test of its own: among many, expect a p below 0.05 by chance.", style="dim")
+    print_costs([("A", comparison.cost["a"]), ("B", comparison.cost["b"])])
     if comparison.settings:
         say()
         print_table(
@@ -73,4 +81,4 @@ def _row(label: str, found: "Difference | None") -> list[str]:
 def _value(value: object) -> str:
     if value is None:
         return EMPTY
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return shortened(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))

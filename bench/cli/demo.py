@@ -3,22 +3,22 @@
 import shlex
 import shutil
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from bench.cli import publish
 from bench.cli.output import console, notice, plain
 from bench.cli.progress import Meter
+from bench.cli.scores_view import report
+from bench.cli.speed import showing_steps
+from bench.cli.speed_view import print_measurement
 
 _SUITE = "smoke"
-# Short enough for two cores, and long enough for a chart of speed by context.
-_RUN = ("--max-tokens", "160")
-_SPEED = ("--context", "128", "--context", "512", "--max-tokens", "32")
 _REPETITIONS = 3
 
 
 def command(
-    context: typer.Context,
     folder: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the run and its site.")] = Path(
         "demo"
     ),
@@ -37,10 +37,10 @@ def command(
 
     Example: bench demo
     """
+    from bench import api
     from bench.demo.model import ensure_model
     from bench.launch.llama_cpp import find_server, serving
     from bench.store.run import Run, run_name
-    from bench.store.speed_records import read_speed
 
     folder.mkdir(parents=True, exist_ok=True)
     server = find_server()
@@ -48,25 +48,47 @@ def command(
         model = gguf or ensure_model(meter.on_download)
 
     # An interrupted demo resumes. A finished one starts again, since llama.cpp or the suite may be newer.
-    earlier = Run(folder / "results", _SUITE, run_name(model.stem, None))
-    if read_speed(earlier.path):
+    results = folder / "results"
+    earlier = Run(results, _SUITE, run_name(model.stem, None))
+    if earlier.read_speed():
         shutil.rmtree(earlier.path)
 
-    stored = ("--suite", _SUITE, "--results", str(folder / "results"))
     notice(f"Starting llama.cpp with {model.name}.")
     with serving(server, model, folder / "llama.log") as base_url:
-        served = ("--model", model.stem, "--base-url", base_url, *stored)
-        _step(context, "run", *served, *_RUN, *(("--limit", str(limit)) if limit else ()))
-        _step(
-            context, "speed", *served, *_SPEED, "--repetitions", str(min(limit or _REPETITIONS, _REPETITIONS))
-        )
+        served: dict[str, Any] = {
+            "model": model.stem,
+            "base_url": base_url,
+            "suite": _SUITE,
+            "results": results,
+        }
+        with Meter() as meter:
+            result = api.run(
+                **_shown("run", **served, max_tokens=160, limit=limit), on_status=meter.on_status
+            )
+        report(result, result.info, as_json=False)
+        if not result.done:
+            raise typer.Exit(1)
+        # Short enough for two cores, and long enough for a chart of speed by context.
+        sizes = {
+            "context": [128, 512],
+            "max_tokens": 32,
+            "repetitions": min(limit or _REPETITIONS, _REPETITIONS),
+        }
+        with showing_steps() as on_step:
+            speed = api.speed(**_shown("speed", **served, **sizes), on_step=on_step)
+        print_measurement(speed)
+        if speed.failed:
+            raise typer.Exit(1)
     notice("Stopped llama.cpp.")
-    _step(context, "publish", *stored, "--docs", str(folder / "docs"), "--build")
+    publish.command(**_shown("publish", suite=_SUITE, results=results, docs=folder / "docs", build=True))
     notice("\nNext, with a server of your own: `make quick MODEL=...`, or `bench run --model ...`.")
 
 
-def _step(context: typer.Context, *words: str) -> None:
-    """Show a command as the user would type it, and run it."""
+def _shown(command: str, **options: Any) -> dict[str, Any]:
+    """Show a step as the command that a user would type for it. Returns `options`."""
+    words = [command]
+    for name, given in options.items():
+        for value in given if isinstance(given, list) else [given] * (given is not None):
+            words += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
     console(stderr=True).print(plain(f"\n$ bench {shlex.join(words)}"), style="bold")
-    if status := context.find_root().command.main(list(words), prog_name="bench", standalone_mode=False):
-        raise typer.Exit(status)
+    return options

@@ -31,6 +31,7 @@ def command(
     Example: bench doctor --model qwen3-8b --base-url localhost:8080
     """
     from bench.core.chat import Settings
+    from bench.core.settings import parse_extra_body
     from bench.doctor.examination import Examination, examine
     from bench.doctor.findings import Status
     from bench.server.address import parse_address
@@ -39,7 +40,7 @@ def command(
     if base_url is not None:
         parse_address(base_url)  # A URL that cannot be read is bad usage, not a finding.
     chosen = load_suite(suite)
-    settings = Settings(max_tokens=max_tokens, extra_body=options.parse_extra_body(extra_body))
+    settings = Settings(max_tokens=max_tokens, extra_body=parse_extra_body(extra_body))
     findings = examine(
         Examination(base_url, model, chosen, choose_tasks(chosen, task), profile, settings, results)
     )

@@ -28,8 +28,8 @@ def command(
 
     Example: bench export qwen3-8b --verdicts --output verdicts.csv
     """
+    from bench.analysis import tables
     from bench.core.spreadsheet import to_csv
-    from bench.runner import tables
 
     runs = tables.stored_scores(results, names, suite, profile)
     if not runs:

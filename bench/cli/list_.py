@@ -4,11 +4,11 @@ import typer
 
 from bench.cli import options
 from bench.cli.output import notice, print_error, print_json, print_table
-from bench.cli.scores_view import EMPTY, with_error
+from bench.cli.scores_view import EMPTY, cost_cells, with_error
 from bench.core.errors import InputError
 
 if TYPE_CHECKING:
-    from bench.store.records import Scores
+    from bench.store.scores import Scores
 
 
 def command(
@@ -20,29 +20,31 @@ def command(
 
     Example: bench list
     """
-    from bench.core.enums import Profile
     from bench.store.run import list_runs
 
     rows: list[list[str]] = []
     runs: list[dict[str, Any]] = []
     status = 0
-    for folder in list_runs(results, suite):
+    for run in list_runs(results, suite):
         try:
-            found: list[Scores | None] = [*filter(None, map(folder.read_scores, Profile))]
+            found: list[Scores | None] = [*run.all_scores().values()]
+            speed = run.read_speed() is not None
         except InputError as error:  # One damaged run must not hide the others.
             print_error(error)
             status = 1
             continue
-        speed = (folder.path / "speed.json").is_file()
         for scores in found or [None]:
-            keys = {"model", "profile", "date", "overall", "caveats"}
+            keys = {"model", "profile", "date", "overall", "caveats", "estimate", "cost"}
             facts = scores.model_dump(mode="json", include=keys) if scores else dict.fromkeys(keys)
-            runs.append({"name": folder.name, "suite": folder.suite, "speed": speed} | facts)
-            rows.append([folder.name, folder.suite, *_cells(scores), "yes" if speed else EMPTY])
+            runs.append({"name": run.name, "suite": run.suite, "speed": speed} | facts)
+            rows.append([run.name, run.suite, *_cells(scores), "yes" if speed else EMPTY])
     if as_json:
         print_json({"format": 1, "runs": runs})
     elif rows:
-        print_table(["run", "suite", "profile", "date", "state", "overall", "speed"], rows, text_columns=5)
+        costs = ["tokens/item", "s/item", "tokens/right", "s/right"]
+        print_table(
+            ["run", "suite", "profile", "date", "state", "overall", *costs, "speed"], rows, text_columns=5
+        )
     elif not status:
         notice(f"There are no runs in {results}. Make one with `bench run --model NAME`.")
     raise typer.Exit(status)
@@ -50,7 +52,7 @@ def command(
 
 def _cells(scores: "Scores | None") -> list[str]:
     if scores is None:
-        return [EMPTY, EMPTY, "no scores", EMPTY]
+        return [EMPTY, EMPTY, "no scores", *[EMPTY] * 5]
     planned = sum(map(len, scores.weights.values()))
     states = [
         "" if scores.complete else "incomplete",
@@ -58,4 +60,10 @@ def _cells(scores: "Scores | None") -> list[str]:
         "caveats" if scores.caveats else "",
     ]
     state = ", ".join(filter(None, states)) or "complete"
-    return [scores.profile, scores.date.date().isoformat(), state, with_error(scores.overall)]
+    return [
+        scores.profile,
+        scores.date.date().isoformat(),
+        state,
+        with_error(scores.overall),
+        *cost_cells(scores.cost),
+    ]

@@ -1,26 +1,15 @@
 """Options that several commands share."""
 
-import json
-import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from bench.core.enums import Profile
-from bench.core.errors import InputError
+from bench.core import defaults
+from bench.core.enums import Profile, Thinking
 
-DEFAULT_SUITE = "v2b"
+DEFAULT_SUITE = defaults.DEFAULT_SUITE
 DEFAULT_RESULTS = Path("results")
-_MAX_BODY, _MAX_BRACKETS = 100_000, 100
-_OWN_FIELDS = {
-    "model": "Use --model.",
-    "temperature": "Use --temperature.",
-    **dict.fromkeys(("max_tokens", "max_completion_tokens"), "Use --max-tokens."),
-    **dict.fromkeys(
-        ("messages", "stream", "n"), "Leave it out: each request streams one reply to one prompt."
-    ),
-}
 
 Model = Annotated[str, typer.Option("--model", "-m", help="The model's name, as the server lists it.")]
 BASE_URL_HELP = (
@@ -56,38 +45,52 @@ Limit = Annotated[
     typer.Option("--limit", min=1, metavar="N", help="Only the first N items of each task's sample."),
 ]
 Note = Annotated[str | None, typer.Option("--note", metavar="TEXT", help="A remark for the run's page.")]
-
-
-def _month(text: str | None) -> str | None:
-    if text is not None and not re.fullmatch(r"[0-9]{4}-(0[1-9]|1[0-2])", text):
-        raise typer.BadParameter("give a month as YYYY-MM, such as 2024-06.")
-    return text
-
-
 TrainingCutoff = Annotated[
-    str | None,
+    str | None, typer.Option("--training-cutoff", metavar="YYYY-MM", help="The model's last month of data.")
+]
+Timeout = Annotated[
+    float, typer.Option("--timeout", metavar="SECONDS", help="The silence that ends a request.")
+]
+Patience = Annotated[
+    float, typer.Option("--patience", metavar="SECONDS", help="The wait for a server that is down.")
+]
+Concurrency = Annotated[
+    int | None,
     typer.Option(
-        "--training-cutoff", metavar="YYYY-MM", callback=_month, help="The model's last month of data."
+        "--concurrency", metavar="N", help="Requests at once for each server. By default its slots, or 4."
     ),
 ]
 
-
-def parse_extra_body(text: str | None) -> dict[str, Any]:
-    """The value of `--extra-body`, without fields that would break the request or hide a setting."""
-    example = """Give a JSON object in single quotes, such as '{"top_k": 20}'."""
-    if text is None:
-        return {}
-    if len(text) > _MAX_BODY or text.count("{") + text.count("[") > _MAX_BRACKETS:
-        raise InputError(
-            f"--extra-body has over {_MAX_BODY:,} characters or {_MAX_BRACKETS} brackets.", example
-        )
-    try:
-        body = json.loads(text.removeprefix("\ufeff"))
-        json.dumps(body, allow_nan=False, ensure_ascii=False).encode()
-    except ValueError as error:
-        raise InputError(f"--extra-body is not valid JSON: {error}.", example) from None
-    if not isinstance(body, dict):
-        raise InputError("--extra-body is not a JSON object.", example)
-    if ours := sorted(body.keys() & _OWN_FIELDS.keys()):
-        raise InputError(f"--extra-body cannot set `{ours[0]}`.", _OWN_FIELDS[ours[0]])
-    return body
+# The settings are None unless given. `bench.core.settings.choose_settings` checks them and has the defaults.
+MaxTokens = Annotated[
+    int | None,
+    typer.Option("--max-tokens", metavar="N", help="The most output tokens for a reply. By default 16384."),
+]
+Temperature = Annotated[float | None, typer.Option("--temperature", metavar="X", help="By default 0.")]
+TopP = Annotated[
+    float | None, typer.Option("--top-p", metavar="X", help="Sample from this share of the probability.")
+]
+TopK = Annotated[int | None, typer.Option("--top-k", metavar="N", help="Sample from the N likeliest tokens.")]
+MinP = Annotated[
+    float | None,
+    typer.Option("--min-p", metavar="X", help="Leave out tokens under this share of the likeliest."),
+]
+PresencePenalty = Annotated[
+    float | None,
+    typer.Option("--presence-penalty", metavar="X", help="Discourage tokens that were used, -2 to 2."),
+]
+Sampling = Annotated[
+    str | None,
+    typer.Option("--sampling", metavar="server", help="Send no sampling settings: use the server's own."),
+]
+Seed = Annotated[str | None, typer.Option("--seed", metavar="N|none", help="By default 1234.")]
+System = Annotated[
+    str | None,
+    typer.Option("--system", metavar="TEXT|@FILE", help="System text. It goes before a task's own."),
+]
+ThinkingLevel = Annotated[
+    Thinking | None, typer.Option("--thinking", case_sensitive=False, help="By default as the server has it.")
+]
+KeepLoops = Annotated[
+    bool, typer.Option("--keep-loops", help="Let a reply that repeats itself run to its limit.")
+]

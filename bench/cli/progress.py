@@ -5,6 +5,7 @@ import time
 from typing import TYPE_CHECKING, Self
 
 from bench.cli.output import console, notice, plain
+from bench.core.durations import duration
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
@@ -12,12 +13,6 @@ if TYPE_CHECKING:
     from bench.runner.progress import Status
 
 _LINE_EVERY_S = 15
-
-
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
 class Meter:
@@ -43,8 +38,9 @@ class Meter:
 
     def on_status(self, status: "Status") -> None:
         facts = [f"{status.done:,} of {status.total:,}"]
-        if status.score is not None:
-            facts.append(f"score so far {status.score:.1f}")
+        if (found := status.estimate) and status.done < status.total:
+            scope = "" if status.is_overall else " for these tasks"
+            facts.append(f"estimate{scope} {found.score:.1f} ({found.low:.1f} to {found.high:.1f})")
         if status.failed:
             facts.append(f"{status.failed:,} failed")
         if status.seconds_left:

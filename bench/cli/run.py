@@ -1,9 +1,8 @@
 import json
-import math
 import shlex
-import sys
+import time
 from itertools import pairwise
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,131 +10,144 @@ from bench.cli import options
 from bench.cli.output import notice, print_error, say
 from bench.cli.progress import Meter
 from bench.cli.scores_view import report
-from bench.core.enums import Profile
+from bench.core.defaults import DEFAULT_PATIENCE_S, DEFAULT_SILENCE_S
+from bench.core.enums import Profile, Redo
 from bench.core.errors import InputError
 
 if TYPE_CHECKING:
-    from bench.runner.plan import Plan
-    from bench.runner.run import Finished
-    from bench.store.run import Run
-
-
-def _finite(number: float | None) -> float | None:
-    if number is not None and not math.isfinite(number):
-        raise typer.BadParameter("give a finite number.")
-    return number
+    from bench.runner.result import RunResult
 
 
 def command(
-    model: options.Model,
+    context: typer.Context,
+    model: Annotated[
+        str | None,
+        typer.Option(
+            "--model", "-m", help="The model's name, as the server lists it. Without it, --name resumes."
+        ),
+    ] = None,
     base_url: Annotated[
         list[str] | None,
         typer.Option(
             metavar="URL", help=f"{options.BASE_URL_HELP} Repeat it to spread the run over replicas."
         ),
     ] = None,
-    profile: options.ProfileName = Profile.QUICK,
-    task: options.Tasks = None,
-    limit: options.Limit = None,
     name: options.Name = None,
-    concurrency: Annotated[
-        int | None,
-        typer.Option(
-            min=1, max=1024, metavar="N", help="Requests at once for each server. By default its slots, or 4."
-        ),
+    profile: Annotated[
+        Profile | None,
+        typer.Option(case_sensitive=False, help="quick, the default: the fixed sample. full: all items."),
     ] = None,
-    max_tokens: Annotated[
-        int, typer.Option(min=1, metavar="N", help="The most output tokens for a reply.")
-    ] = 16384,
-    temperature: Annotated[float, typer.Option(min=0, metavar="X", callback=_finite)] = 0.0,
-    seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, metavar="N")] = 1234,
-    extra_body: options.ExtraBody = None,
+    task: options.Tasks = None,
+    limit: Annotated[
+        str | None, typer.Option(metavar="N|all", help="Only the first N items of each task's sample.")
+    ] = None,
+    repeats: Annotated[
+        int | None, typer.Option(metavar="K", help="Ask each item K times, each with its own seed.")
+    ] = None,
+    budget: Annotated[
+        str | None, typer.Option(metavar="TIME", help="End within this time, such as 30m, with an estimate.")
+    ] = None,
     against: Annotated[
         str | None, typer.Option(metavar="NAME", help="Stop once the difference to this run is established.")
+    ] = None,
+    system: options.System = None,
+    thinking: options.ThinkingLevel = None,
+    temperature: options.Temperature = None,
+    top_p: options.TopP = None,
+    top_k: options.TopK = None,
+    min_p: options.MinP = None,
+    presence_penalty: options.PresencePenalty = None,
+    sampling: options.Sampling = None,
+    seed: options.Seed = None,
+    max_tokens: options.MaxTokens = None,
+    keep_loops: options.KeepLoops = False,
+    extra_body: options.ExtraBody = None,
+    redo: Annotated[
+        list[Redo] | None,
+        typer.Option(case_sensitive=False, help="Ask again for these replies, as after mending the server."),
     ] = None,
     redo_truncated: Annotated[
         bool,
         typer.Option("--redo-truncated", help="Ask again for replies that a lower token limit truncated."),
     ] = False,
-    timeout: Annotated[
-        float,
-        typer.Option(min=0.1, metavar="SECONDS", callback=_finite, help="The silence that ends a request."),
-    ] = 300,
-    patience: Annotated[
-        float,
-        typer.Option(min=0, metavar="SECONDS", callback=_finite, help="The wait for a server that is down."),
-    ] = 120,
+    concurrency: options.Concurrency = None,
+    timeout: options.Timeout = DEFAULT_SILENCE_S,
+    patience: options.Patience = DEFAULT_PATIENCE_S,
     hardware: options.Hardware = None,
     training_cutoff: options.TrainingCutoff = None,
     note: options.Note = None,
-    suite: options.SuiteName = options.DEFAULT_SUITE,
+    suite: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME|FILE", help=f"A shipped suite or a suite file. By default {options.DEFAULT_SUITE}."
+        ),
+    ] = None,
     results: options.Results = options.DEFAULT_RESULTS,
     as_json: options.AsJson = False,
 ) -> None:
-    """Score a model. The same command resumes an interrupted run.
+    """Score a model. The same command resumes an interrupted run, and so does --name alone.
 
     Example: bench run --model qwen3-8b --base-url localhost:8080
     """
-    from bench.core.chat import Settings
-    from bench.runner.plan import Labels, Plan
-    from bench.runner.run import run
-    from bench.server.discovery import resolve_addresses
-    from bench.store.run import Run, find_run, run_name
-    from bench.suite.loader import choose_tasks, load_suite
+    started = time.monotonic()
+    from bench import api
+    from bench.runner.result import RunError, RunInterrupt
 
-    chosen = load_suite(suite)
-    body = options.parse_extra_body(extra_body)
-    if "seed" in body:
-        raise InputError("--extra-body cannot set `seed`.", "Use --seed.")
-    plan = Plan(
-        folder=Run(results, chosen.version, run_name(model, name)),
-        model=model,
-        suite=chosen,
-        tasks=choose_tasks(chosen, task),
-        profile=profile,
-        limit=limit,
-        settings=Settings(temperature=temperature, seed=seed, max_tokens=max_tokens, extra_body=body),
-        labels=Labels(hardware, training_cutoff, note),
-        concurrency=concurrency,
-        against=find_run(results, against, prefer=chosen.version) if against else None,
-        redo_truncated=redo_truncated,
-        silence_s=timeout,
-        patience_s=patience,
-        addresses=resolve_addresses(base_url or []),
-    )
+    # The function's arguments bear the options' names.
+    arguments = {key: value for key, value in context.params.items() if key != "as_json"}
     try:
         with Meter() as meter:
-            finished = run(plan, on_download=meter.on_download, on_status=meter.on_status)
-    except KeyboardInterrupt:
-        notice(f"Interrupted. {_how_to_resume(plan)}")
+            result = api.run(
+                **arguments, on_download=meter.on_download, on_status=meter.on_status, started=started
+            )
+    except RunError as error:
+        _report(error.result, as_json=as_json)
+        print_error(error)
+        notice(_how_to_resume(context.obj))
+        raise typer.Exit(error.status) from None
+    except KeyboardInterrupt as interrupt:
+        if isinstance(interrupt, RunInterrupt):
+            _report(interrupt.result, as_json=as_json)
+        notice(f"Interrupted. {_how_to_resume(context.obj)}")
         raise
-    _report(finished, plan.against, as_json=as_json)
-    if finished.error:
-        print_error(finished.error)
-    if finished.error or not finished.done:
-        notice(_how_to_resume(plan))
-        raise typer.Exit(finished.error.status if finished.error else 1)
+    _report(result, as_json=as_json)
+    if result.out_of_time:
+        notice(f"The budget of {budget} is used up. {_how_to_resume(context.obj, without='--budget')}")
+    elif not result.done:
+        notice(_how_to_resume(context.obj))
+    elif model is None and limit is None and any(each.limit for each in result.tasks.values()):
+        notice("The run keeps to the --limit that it was begun with. Add --limit all to go on with the rest.")
+    raise typer.Exit(0 if result.done else 1)
 
 
-def _report(finished: "Finished", against: "Run | None", *, as_json: bool) -> None:
-    more: dict[str, Any] = {}
-    if against and finished.done:
-        from bench.runner.early_stop import outcome
-
-        more["against"] = outcome(finished.scores, against.require_scores(finished.scores.profile))
-    report(finished.scores, finished.info, as_json=as_json, more=more)
-    if more:
-        (notice if as_json else say)(more["against"])
+def _report(result: "RunResult", *, as_json: bool) -> None:
+    report(result, result.info, as_json=as_json, more={"against": result.against} if result.against else {})
+    if result.against:
+        (notice if as_json else say)(result.against)
+    if result.forecast:
+        notice(result.forecast)
 
 
-def _how_to_resume(plan: "Plan") -> str:
+def _how_to_resume(arguments: list[str], without: str | None = None) -> str:
+    words = [part for word in arguments for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    kept = [(before, word) for before, word in pairwise(["", *words]) if without not in (before, word)]
+    lead = f"Without {without}, the same command completes" if without else "The same command resumes"
+    line = shlex.join(_without_credentials(before, word) for before, word in kept)
+    return f"All replies so far are stored. {lead} the run:\n  bench {line}"
+
+
+def _without_credentials(option: str, value: str) -> str:
+    """This line ends up in logs."""
+    from bench.core.chat import Settings
+    from bench.core.settings import parse_extra_body
+    from bench.server.address import parse_address
     from bench.store.identity import recordable
 
-    shown = {"--base-url": iter([address.url for address in plan.addresses])}
-    shown["--extra-body"] = iter([json.dumps(recordable(plan.settings).extra_body)])
-    words = [
-        part for word in sys.argv[1:] for part in (word.split("=", 1) if word.startswith("--") else [word])
-    ]
-    # These two can hold credentials, and this line ends up in logs.
-    safe = [next(shown[before], "…") if before in shown else word for before, word in pairwise(["", *words])]
-    return f"All replies so far are stored. The same command resumes the run:\n  bench {shlex.join(safe)}"
+    try:
+        if option == "--base-url":
+            return parse_address(value).url
+        if option == "--extra-body":
+            return json.dumps(recordable(Settings(extra_body=parse_extra_body(value))).extra_body)
+    except InputError:
+        return "…"
+    return value

@@ -16,14 +16,13 @@ def command(
 
     Example: bench score qwen3-8b
     """
-    from bench.runner.regrade import score, suite_of
+    from bench.runner.regrade import regrade
+    from bench.store.local import suite_of
     from bench.store.run import find_run
 
-    folder = find_run(results, name, suite)
+    run = find_run(results, name, suite)
     with Meter() as meter:
-        info = score(
-            folder, suite_of(folder, suite), on_download=meter.on_download, on_status=meter.on_status
-        )
-    scores = folder.require_scores(profile)
+        info = regrade(run, suite_of(run, suite), on_download=meter.on_download, on_status=meter.on_status)
+    scores = run.require_scores(profile)
     report(scores, info, as_json=as_json)
     raise typer.Exit(0 if scores.complete else 1)

@@ -9,7 +9,8 @@ from bench.cli.scores_view import report
 from bench.core.enums import Outcome, Profile
 
 if TYPE_CHECKING:
-    from bench.runner.items import ItemReport
+    from bench.analysis.items import ItemReport
+    from bench.core.chat import ToolCall
     from bench.store.run import Run
 
 
@@ -26,6 +27,7 @@ def command(
     item: Annotated[
         str | None, typer.Option(metavar="TASK:ID", help="Print one item's prompt, reply and verdict.")
     ] = None,
+    repeat: Annotated[int, typer.Option(min=0, metavar="N", help="Which of the item's repeats, from 0.")] = 0,
     profile: options.StoredProfile = None,
     suite: options.StoredSuite = None,
     results: options.Results = options.DEFAULT_RESULTS,
@@ -35,49 +37,59 @@ def command(
 
     Example: bench show qwen3-8b --items --task mmlu_pro --outcome no_answer
     """
-    from bench.runner.items import report_item, verdict_rows
-    from bench.runner.regrade import suite_of
+    from bench.analysis.items import report_item
+    from bench.analysis.tables import verdict_rows
+    from bench.store.local import suite_of
     from bench.store.run import find_run
 
-    folder = find_run(results, name, suite)
+    run = find_run(results, name, suite)
     if item is not None:
         with Meter() as meter:
-            found = report_item(folder, suite_of(folder, suite), item, meter.on_download)
+            found = report_item(run, suite_of(run, suite), item, repeat, meter.on_download)
         if as_json:
             print_json(found.model_dump(mode="json"))
         else:
             _print_item(found)
     elif items or task or outcome or truncated:
-        for row in verdict_rows(
-            folder.require_scores(profile), task or (), outcome or (), truncated=truncated
-        ):
+        for row in verdict_rows(run.require_scores(profile), task or (), outcome or (), truncated=truncated):
             print_json(row)
     else:
-        _print_run(folder, profile, as_json=as_json)
+        _print_run(run, profile, as_json=as_json)
 
 
-def _print_run(folder: "Run", profile: Profile | None, *, as_json: bool) -> None:
+def _print_run(run: "Run", profile: Profile | None, *, as_json: bool) -> None:
     from bench.cli.speed_view import print_speed
-    from bench.store.speed_records import read_speed
 
-    speed = read_speed(folder.path)
-    scores = folder.best_scores() if speed and not profile else folder.require_scores(profile)
+    speed = run.read_speed()
+    scores = run.best_scores() if speed and not profile else run.require_scores(profile)
     more = {"speed": speed.model_dump(mode="json")} if speed else {}
     if scores:
-        report(scores, folder.read_info(), as_json=as_json, more=more)
+        report(scores, run.read_info(), as_json=as_json, more=more)
     elif speed and as_json:
-        run = {"format": 1, "name": folder.name, "model": speed.model, "suite": folder.suite, "profile": None}
-        print_json(run | {"caveats": [], "overall": None, "categories": {}, "tasks": {}} | more)
+        facts = {"format": 1, "name": run.name, "model": speed.model, "suite": run.suite, "profile": None}
+        print_json(facts | {"caveats": [], "overall": None, "categories": {}, "tasks": {}} | more)
     if speed and not as_json:
         say()
         print_speed(speed)
 
 
+def _with_calls(text: str, calls: "list[ToolCall]") -> str:
+    return "\n".join(filter(None, [text, *(f"Tool call: {call.name}({call.arguments})" for call in calls)]))
+
+
 def _print_item(found: "ItemReport") -> None:
     sections = [
-        *((f"Prompt ({message['role']})", message["content"]) for message in found.messages),
+        *(
+            (f"Prompt ({message['role']})", _with_calls(message["content"], message.get("tool_calls", [])))
+            for message in found.messages
+        ),
         *([("Thinking", found.thinking)] if found.thinking else []),
-        ("Reply", "(not on this machine)" if found.reply is None else found.reply or "(empty)"),
+        (
+            "Reply",
+            "(not on this machine)"
+            if found.reply is None
+            else _with_calls(found.reply, found.tool_calls) or "(empty)",
+        ),
         ("Read as", found.extracted or "(nothing)"),
         ("Right answer", found.answer or "(there is no single one)"),
     ]

@@ -8,12 +8,11 @@ import typer
 from bench.cli import options
 from bench.cli.output import console, notice, print_json, warn
 from bench.cli.speed_view import as_object, print_measurement, print_overhead
+from bench.core.defaults import DEFAULT_SILENCE_S
 from bench.core.enums import Route
 
 if TYPE_CHECKING:
-    from bench.speed.run import Step
-    from bench.store.run import Run
-    from bench.store.speed_records import Measurement
+    from bench.speed.run import SpeedResult, Step
 
 
 def command(
@@ -44,7 +43,7 @@ def command(
         typer.Option(metavar="N", help="A reply's tokens. By default 128, or 512 from a very fast server."),
     ] = None,
     temperature: Annotated[float, typer.Option(metavar="X")] = 0.7,
-    timeout: Annotated[float, typer.Option(metavar="SECONDS", help="The silence that ends a request.")] = 300,
+    timeout: options.Timeout = DEFAULT_SILENCE_S,
     hardware: options.Hardware = None,
     extra_body: options.ExtraBody = None,
     suite: options.SuiteName = options.DEFAULT_SUITE,
@@ -57,37 +56,36 @@ def command(
 
     Example: bench speed --model qwen3-8b --base-url localhost:8080 --hardware "RTX 4090"
     """
-    from bench.server.discovery import resolve_addresses
-    from bench.speed.plan import SpeedPlan, parse_numbers
-    from bench.speed.run import SpeedInterrupt, measure_speed
-    from bench.store.run import Run, run_name
-    from bench.suite.loader import load_suite
+    from bench import api
+    from bench.speed.run import SpeedInterrupt
 
-    plan = SpeedPlan(
-        folder=Run(results, load_suite(suite).version, run_name(model, name)),
-        model=model,
-        route=route,
-        alias=alias,
-        contexts=parse_numbers("--context", context or []),
-        repetitions=repetitions,
-        concurrency=parse_numbers("--concurrency", concurrency or []),
-        output_tokens=max_tokens,
-        temperature=temperature,
-        silence_s=timeout,
-        hardware=hardware,
-        extra_body=options.parse_extra_body(extra_body),
-        address=resolve_addresses([] if base_url is None else [base_url])[0],
-    )
     try:
-        with showing_steps() as progress:
-            measurement = measure_speed(plan, progress)
+        with showing_steps() as on_step:
+            result = api.speed(
+                model,
+                base_url=base_url,
+                name=name,
+                context=context,
+                repetitions=repetitions,
+                route=route,
+                alias=alias,
+                concurrency=concurrency,
+                max_tokens=max_tokens,
+                temperature=temperature,
+                timeout=timeout,
+                hardware=hardware,
+                extra_body=extra_body,
+                suite=suite,
+                results=results,
+                on_step=on_step,
+            )
     except SpeedInterrupt as interrupt:
         if interrupt.measurement.contexts:
-            _report(plan.folder, interrupt.measurement, as_json=as_json)
+            _report(interrupt.measurement, as_json=as_json)
             notice("Interrupted. Measure the rest with --context; the figures above are kept.")
         raise
-    _report(plan.folder, measurement, as_json=as_json)
-    if measurement.failed:
+    _report(result, as_json=as_json)
+    if result.failed:
         raise typer.Exit(1)
 
 
@@ -107,16 +105,16 @@ def showing_steps() -> Iterator[Callable[["Step"], None]]:
         )
 
 
-def _report(folder: "Run", measurement: "Measurement", *, as_json: bool) -> None:
-    from bench.store.speed_records import FILE_NAME, read_speed
-
+def _report(result: "SpeedResult", *, as_json: bool) -> None:
     if as_json:
-        print_json(as_object(folder.name, folder.suite, measurement))
-        for text in measurement.warnings:
+        print_json(as_object(result.run.name, result.run.suite, result))
+        for text in result.warnings:
             warn(text)
     else:
-        print_measurement(measurement)
-    if measurement.contexts and (stored := read_speed(folder.path)):
+        print_measurement(result)
+    if result.contexts and (stored := result.run.read_speed()):
         if not as_json:
             print_overhead(stored)
-        notice(f"Stored in {folder.path / FILE_NAME}.")
+        notice(f"Stored in {result.run.speed_path}.")
+    if result.forecast:
+        notice(result.forecast)

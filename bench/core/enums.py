@@ -28,3 +28,22 @@ class Thinking(StrEnum):
     LOW = "low"
     MEDIUM = "medium"
     HIGH = "high"
+
+
+class Redo(StrEnum):
+    """Which stored replies `--redo` asks for again."""
+
+    NO_ANSWER = "no_answer"
+    TRUNCATED = "truncated"
+    WRONG = "wrong"
+    ALL = "all"
+
+
+class ThinkingStyle(StrEnum):
+    """How a model's thinking arrives from one source of replies."""
+
+    NONE = "none"
+    TAGS = "tags"
+    TEMPLATE = "template"
+    """The chat template opens the thinking, so a reply holds only the closing tag."""
+    FIELD = "field"

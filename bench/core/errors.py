@@ -45,6 +45,11 @@ def some(names: Sequence[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + rest
 
 
+def shortened(text: str, most: int = 200) -> str:
+    """The start and the end of a long text, for a message."""
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-most // 2 :]}"
+
+
 def first_problem(error: "ValidationError") -> str:
     """The first thing that pydantic found, in one line. Places in a list count from 1."""
     problem = error.errors(include_url=False)[0]

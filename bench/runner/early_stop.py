@@ -1,105 +1,108 @@
 """`--against`: watch a run beside a finished one, and say when the gap between them is established."""
 
 import logging
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable
 
-from bench.analysis.comparison import compare, describe_stop, other_items, pairs_digest, require_same_suite
-from bench.analysis.scores import overall_shares
+from bench.analysis.comparison import compare, describe_stop, grader_remark
+from bench.analysis.pairs import other_items, pairs_digest, require_same_suite
 from bench.analysis.stats.sequential import FINAL_ALPHA, STOP_AT, Evidence, confidence_sequence
 from bench.core.enums import Outcome, Profile
 from bench.core.errors import InputError
 from bench.runner.state import RunState, TaskState
-from bench.store.records import EarlyStop, RunInfo, Scores
+from bench.store.records import RunInfo
+from bench.store.replies import Attempt
+from bench.store.scores import EarlyStop, Scores, item_scores, overall_shares
 from bench.suite.sample import item_hash
-from bench.tasks.base import Item
 
 log = logging.getLogger("bench")
 
 
-def check_opponent(info: RunInfo, opponent: Scores, sheets: Sequence[TaskState], profile: Profile) -> None:
-    require_same_suite(info, opponent)
-    if opponent.name == info.name:
+def check_other_run(info: RunInfo, other: Scores, tasks: Iterable[TaskState], profile: Profile) -> None:
+    require_same_suite(info, other)
+    if other.name == info.name:
         raise InputError(
             f"The run {info.name} cannot be run against itself.", "Give this one another --name."
         )
-    for sheet in sheets:
-        task = opponent.tasks.get(sheet.name)
-        if task and task.data != sheet.loaded.data:
-            raise other_items(sheet.name, info.name, opponent.name)
-        judged = {verdict.id for verdict in opponent.verdicts.get(sheet.name, ())}
-        if task is None or task.score is None or not judged >= {item.id for item in sheet.items}:
+    mixed = []
+    for task in tasks:
+        theirs = other.tasks.get(task.name)
+        if theirs and theirs.data != task.loaded.data:
+            raise other_items(task.name, info.name, other.name)
+        judged = {verdict.id for verdict in other.verdicts.get(task.name, ())}
+        if theirs is None or theirs.score is None or not judged >= task.items.keys():
             raise InputError(
-                f"The run {opponent.name} lacks verdicts for {sheet.name} in profile {profile}.",
+                f"The run {other.name} lacks verdicts for {task.name} in profile {profile}.",
                 "Complete it first, or keep to what it has with --task and --limit.",
             )
+        mixed += [task.name] * (theirs.grader != task.loaded.grader)
+    for remark in grader_remark(mixed):
+        log.warning("%s", remark)
 
 
-def outcome(scores: Scores, opponent: Scores) -> str:
-    """The duel's result in a sentence. Early looks have spent a part of the 5% of false alarms."""
-    if scores.early_stop and scores.early_stop.against == opponent.name:
-        return describe_stop(scores.name, scores.early_stop)
-    return compare(scores, opponent, alpha=FINAL_ALPHA).summary
+def conclusion(scores: Scores, other: Scores) -> str:
+    """The result in a sentence. The early looks have spent a part of the 5% of false alarms."""
+    if not (scores.early_stop and scores.early_stop.against == other.name):
+        return compare(scores, other, alpha=FINAL_ALPHA).summary
+    both = [name for name in scores.tasks if name in other.tasks]
+    mixed = [name for name in both if scores.tasks[name].grader != other.tasks[name].grader]
+    return " ".join([describe_stop(scores.name, scores.early_stop), *grader_remark(mixed)])
 
 
-class Duel:
-    """Takes the differences in one fixed order, never as they finish: short replies are no fair sample."""
+class EarlyStopper:
+    """Takes first attempts in one fixed order, never as they finish: short replies are no fair sample."""
 
-    def __init__(self, ledger: RunState, opponent: Scores) -> None:
-        sheets = ledger.sheets.values()
-        self.order: list[tuple[TaskState, Item[Any]]] = sorted(
-            ((sheet, item) for sheet in sheets for item in sheet.items),
-            key=lambda pair: item_hash(f"against {pair[0].name}", pair[1].id),
+    def __init__(self, state: RunState, other: Scores) -> None:
+        tasks = state.tasks.values()
+        # The tasks take turns at random, as the test needs. Each keeps the order of its sample.
+        turns = sorted(
+            (item_hash(f"against {task.name}", id), task.name) for task in tasks for id in task.items
         )
-        self._ledger = ledger
-        self._opponent = opponent.name
-        self._theirs = {
-            (task, verdict.id)
-            for task, verdicts in opponent.verdicts.items()
-            for verdict in verdicts
-            if verdict.outcome is Outcome.CORRECT
-        }
+        items = {task.name: iter(task.items) for task in tasks}
+        self.order = [(state.tasks[name], Attempt(next(items[name]))) for _, name in turns]
+        self._state = state
+        self._other = other.name
+        self._theirs = {task.name: item_scores(other.verdicts[task.name]) for task in tasks}
         # Scaled so that the plain mean of all differences is the gap in the overall score.
-        shares = overall_shares(opponent.weights)
-        whole = sum(shares[sheet.name] for sheet in sheets)
+        shares = overall_shares(other.weights)
+        whole = sum(shares[task.name] for task in tasks)
         self._scales = {
-            sheet.name: shares[sheet.name] / whole * len(self.order) / len(sheet.items) for sheet in sheets
+            task.name: shares[task.name] / whole * len(self.order) / len(task.items) for task in tasks
         }
-        self._evidence = Evidence(max(self._scales.values()))
         self._only = [] if self._scales.keys() == shares.keys() else list(self._scales)
-        self._outcomes: list[tuple[str, str, bool, bool]] = []
-        self._is_stuck = False
+        self.start_again()
+
+    def start_again(self) -> None:
+        """Forget the verdicts taken so far, since some of them may have been withdrawn."""
+        self._evidence = Evidence(max(self._scales.values()))
+        self._taken: list[tuple[str, str, float, float]] = []
 
     def is_decided(self) -> bool:
         """Take in the verdicts that are next in order, up to the one that establishes the gap."""
-        while self._evidence.value < STOP_AT and (taken := len(self._evidence.differences)) < len(self.order):
-            sheet, item = self.order[taken]
-            verdict = self._ledger.verdict(sheet, item)
-            if verdict is None or self._is_stuck:
+        while self._evidence.value < STOP_AT and len(self._taken) < len(self.order):
+            task, attempt = self.order[len(self._taken)]
+            if (verdict := self._state.verdict(task, attempt)) is None:
                 break
-            if verdict.outcome is Outcome.FAILED:
-                # Passing over it would bias the test: failures are no fair sample either.
-                log.warning(
-                    "The run cannot stop early until the failed %s:%s is filled.", sheet.name, item.id
-                )
-                self._is_stuck = True
-                break
-            ours, theirs = verdict.outcome is Outcome.CORRECT, (sheet.name, item.id) in self._theirs
-            self._outcomes.append((sheet.name, item.id, ours, theirs))
-            self._evidence.add((ours - theirs) * self._scales[sheet.name])
+            # Leaving out a failed item would bias the test, so it counts as whichever gives less evidence.
+            doubt = 0.5 if verdict.outcome is Outcome.FAILED else 0
+            ours, theirs = (
+                doubt or float(verdict.outcome is Outcome.CORRECT),
+                self._theirs[task.name][attempt.id],
+            )
+            self._taken.append((task.name, attempt.id, ours, theirs))
+            self._evidence.add((ours - theirs) * self._scales[task.name], doubt * self._scales[task.name])
         return self._evidence.value >= STOP_AT
 
-    def taken(self, sheet: TaskState) -> set[str]:
+    def taken(self, task: TaskState) -> set[str]:
         """The ids of the task's items that the decision rests on."""
-        return {item_id for task, item_id, _, _ in self._outcomes if task == sheet.name}
+        return {item_id for name, item_id, _, _ in self._taken if name == task.name}
 
-    def stop(self) -> EarlyStop:
+    def record(self) -> EarlyStop:
         differences = self._evidence.differences
-        low, high = confidence_sequence(differences, self._evidence.bound)
+        low, high = confidence_sequence(differences, self._evidence.bound, self._evidence.doubts)
         return EarlyStop(
-            against=self._opponent,
+            against=self._other,
             only=self._only,
-            pairs=pairs_digest(self._outcomes),
+            pairs=pairs_digest(self._taken),
             items=len(differences),
             planned=len(self.order),
             difference=100 * min(max(sum(differences) / len(differences), low), high),

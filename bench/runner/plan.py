@@ -1,13 +1,19 @@
 """What a user asks `run` to do."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from bench.core.chat import Settings
-from bench.core.enums import Profile
+from bench.core.defaults import DEFAULT_PATIENCE_S, DEFAULT_SILENCE_S
+from bench.core.enums import Profile, Redo
+from bench.core.errors import InputError
 from bench.server.address import Address
-from bench.server.client import DEFAULT_SILENCE_S
+from bench.store.records import MONTH
 from bench.store.run import Run
 from bench.suite.model import Suite, TaskSpec
+
+MOST_REPEATS = 100
 
 
 @dataclass(frozen=True)
@@ -18,22 +24,38 @@ class Labels:
     training_cutoff: str | None = None
     note: str | None = None
 
+    def __post_init__(self) -> None:
+        if self.training_cutoff is not None and not re.fullmatch(MONTH, self.training_cutoff):
+            raise InputError(
+                f"--training-cutoff cannot be {self.training_cutoff[:40]!r}.",
+                "Give a month as YYYY-MM, such as 2024-06.",
+            )
+
 
 @dataclass(frozen=True)
+class TaskPlan:
+    spec: TaskSpec
+    limit: int | None = None
+    repeats: int = 1
+
+
+@dataclass(frozen=True, kw_only=True)
 class Plan:
-    folder: Run
+    run: Run
     model: str
     addresses: list[Address]
     suite: Suite
-    tasks: list[TaskSpec]
+    tasks: Sequence[TaskPlan]
     profile: Profile = Profile.QUICK
-    limit: int | None = None
     settings: Settings = field(default_factory=Settings)
     labels: Labels = field(default_factory=Labels)
     concurrency: int | None = None
     """For each server; by default its slots."""
     against: Run | None = None
+    redo: Sequence[Redo] = ()
     redo_truncated: bool = False
+    deadline: float | None = None
+    """When the command must have ended, by `time.monotonic()`."""
     silence_s: float = DEFAULT_SILENCE_S
-    patience_s: float = 120
+    patience_s: float = DEFAULT_PATIENCE_S
     """How long to wait for a server that is down."""

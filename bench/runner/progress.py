@@ -1,15 +1,27 @@
-"""Where a run stands, and what is left of it."""
+"""Where a run stands, what is left of it, and warnings while there is still time to act on them."""
 
-from collections.abc import Callable, Sequence
+import logging
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import takewhile
 
-from bench.analysis.scores import Weights, overall_shares
-from bench.core.enums import Outcome
-from bench.runner.state import ReplySummary, RunState, TaskState
+from bench.analysis.advice import markers_warning, template_warning, unanswered_warning
+from bench.analysis.estimate import Prefix, estimate
+from bench.analysis.forecast import per_reply
+from bench.core.enums import Outcome, ThinkingStyle
+from bench.runner.state import RunState, TaskState
+from bench.runner.summary import ReplySummary
+from bench.store.records import RunInfo
+from bench.store.replies import Attempt
+from bench.store.scores import Estimate, Weights, overall_shares
+
+log = logging.getLogger("bench")
 
 _FEWEST_REPLIES = 10
-_PRIOR_ITEMS = 3
-"""How many replies the suite's rough length of a task counts for."""
+_ESTIMATE_SHARE, _LONGEST_PAUSE_S = 0.02, 10
+"""The estimate takes at most this share of the time, since making it holds up the requests."""
+_LOOK_EVERY = 20
 
 
 @dataclass(frozen=True)
@@ -17,45 +29,103 @@ class Status:
     done: int
     total: int
     failed: int
-    score: float | None
-    """Of the tasks begun, weighted as in the overall score."""
+    estimate: Estimate | None
+    """Of the tasks being run, weighted as in the overall score."""
+    is_overall: bool
+    """Those are all of the suite's tasks."""
     seconds_left: float | None
     tokens_left: int | None
 
 
-def status(ledger: RunState, weights: Weights, concurrency: int) -> Status:
-    """`concurrency` is 0 where nothing is asked, which leaves out the forecast."""
-    sheets, shares = list(ledger.sheets.values()), overall_shares(weights)
-    failed, points, weight = 0, 0.0, 0.0
-    for sheet in sheets:
-        outcomes = [verdict.outcome for verdict in sheet.verdicts.values()]
-        failed += outcomes.count(Outcome.FAILED)
-        if graded := len(outcomes) - outcomes.count(Outcome.FAILED):
-            points += shares[sheet.name] * 100 * outcomes.count(Outcome.CORRECT) / graded
-            weight += shares[sheet.name]
-    # The first replies to arrive are the short ones, so a forecast waits for two rounds of them.
-    known = concurrency and sum(len(sheet.entries) for sheet in sheets) >= max(
-        _FEWEST_REPLIES, 2 * concurrency
-    )
-    return Status(
-        done=sum(len(sheet.verdicts) for sheet in sheets),
-        total=sum(len(sheet.items) for sheet in sheets),
-        failed=failed,
-        score=points / weight if weight else None,
-        seconds_left=_left(sheets, lambda entry: entry.seconds) / concurrency if known else None,
-        tokens_left=(round(_left(sheets, lambda entry: entry.completion_tokens)) or None) if known else None,
-    )
+class StatusReader:
+    def __init__(self, state: RunState, weights: Weights) -> None:
+        self._state = state
+        self._attempts = {task: task.attempts() for task in state.tasks.values()}
+        shares = overall_shares(weights)
+        self._shares = {name: shares[name] for name in state.tasks}
+        self._is_overall = len(shares) == len(self._shares)
+        self._estimate: Estimate | None = None
+        self._estimate_at = 0.0
+
+    def read(self, concurrency: int) -> Status:
+        """`concurrency` is 0 where nothing is asked, which leaves out the estimate and the forecast."""
+        tasks = self._attempts.keys()
+        # The first replies to arrive are the short ones, so a forecast waits for two rounds of them.
+        known = concurrency and sum(len(task.replies) for task in tasks) >= max(
+            _FEWEST_REPLIES, 2 * concurrency
+        )
+        return Status(
+            done=sum(len(task.verdicts) for task in tasks),
+            total=sum(map(len, self._attempts.values())),
+            failed=sum(
+                [verdict.outcome for verdict in task.verdicts.values()].count(Outcome.FAILED)
+                for task in tasks
+            ),
+            estimate=self._recent_estimate() if concurrency else None,
+            is_overall=self._is_overall,
+            seconds_left=self._left(lambda reply: reply.seconds) / concurrency if known else None,
+            tokens_left=(round(self._left(lambda reply: reply.completion_tokens)) or None) if known else None,
+        )
+
+    def _recent_estimate(self) -> Estimate | None:
+        if (started := time.monotonic()) >= self._estimate_at:
+            prefixes = {}
+            for task, attempts in self._attempts.items():
+                verdicts = [*filter(None, takewhile(bool, self._state.item_verdicts(task, attempts)))]
+                prefixes[task.name] = Prefix(verdicts, len(verdicts) < len(attempts))
+            self._estimate = estimate(prefixes, self._shares)
+            self._estimate_at = started + min(
+                (time.monotonic() - started) / _ESTIMATE_SHARE, _LONGEST_PAUSE_S
+            )
+        return self._estimate
+
+    def _left(self, cost: Callable[[ReplySummary], float]) -> float:
+        spent = {
+            task.name: (sum(map(cost, task.replies.values())), len(task.replies)) for task in self._attempts
+        }
+        each = per_reply([task.loaded.spec for task in self._attempts], spent)
+        return sum(
+            each[task.name] * len(set(attempts).difference(task.replies, task.verdicts))
+            for task, attempts in self._attempts.items()
+        )
 
 
-def _left(sheets: Sequence[TaskState], cost: Callable[[ReplySummary], float]) -> float:
-    """What the open items will cost. A task with few replies borrows from the others, by its rough length."""
-    spent = {sheet: sum(map(cost, sheet.entries.values())) for sheet in sheets}
-    per_token = sum(spent.values()) / sum(
-        len(sheet.entries) * sheet.loaded.spec.reply_tokens for sheet in sheets
-    )
-    left = 0.0
-    for sheet in sheets:
-        prior = _PRIOR_ITEMS * per_token * sheet.loaded.spec.reply_tokens
-        open_items = len(sheet.items) - len(sheet.entries.keys() | sheet.verdicts.keys())
-        left += open_items * (spent[sheet] + prior) / (len(sheet.entries) + _PRIOR_ITEMS)
-    return left
+class EarlyWarnings:
+    """Watches the verdicts, and warns once of each trouble."""
+
+    def __init__(self, state: RunState, info: RunInfo) -> None:
+        self._state, self._info = state, info
+        self._told: set[tuple[str, str]] = set()
+
+    def __call__(self, task: TaskState, attempt: Attempt) -> None:
+        verdict, reply = task.verdicts[attempt], task.replies.get(attempt)
+        if verdict.outcome is Outcome.FAILED:
+            self._tell((task.name, "failed"), f"{task.name}:{attempt.id} failed: {verdict.reason}")
+        if reply:
+            self._look_at(task, reply)
+        # At 20, 40, 80 and so on, so that all looks together cost no more than two over the whole task.
+        looks, rest = divmod(len(task.verdicts), _LOOK_EVERY)
+        if not rest and looks.bit_count() == 1 and len(task.verdicts) < len(task.items):
+            verdicts = [*filter(None, self._state.item_verdicts(task, task.verdicts))]
+            if warning := unanswered_warning(verdicts):
+                self._tell((task.name, "unanswered"), f"{task.name}, so far: {warning}")
+
+    def _look_at(self, task: TaskState, reply: ReplySummary) -> None:
+        if reply.only_reasoning:
+            self._tell(("", "template"), f"{task.name}: {template_warning(self._info)}")
+        if reply.markers:
+            self._tell(("", "markers"), f"{task.name}: {markers_warning(self._info, reply.markers)}")
+        is_greedy = self._info.settings and self._info.settings.temperature == 0
+        if is_greedy and reply.thinking not in (None, ThinkingStyle.NONE):
+            self._tell(
+                ("", "greedy"),
+                "This model thinks, and at temperature 0 such models tend to loop and score lower. "
+                "For its vendor's sampling, start a run with another --name, and --temperature and "
+                "--top-p, or --sampling server.",
+                logging.INFO,
+            )
+
+    def _tell(self, topic: tuple[str, str], text: str, level: int = logging.WARNING) -> None:
+        if topic not in self._told:
+            self._told.add(topic)
+            log.log(level, "%s", text)

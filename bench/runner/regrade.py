@@ -1,114 +1,136 @@
 """Scoring a run from its stored replies alone, with no server."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from bench.analysis.scores import suite_weights
 from bench.core.enums import Outcome, Profile
 from bench.core.errors import InputError
+from bench.core.loop import Loop
 from bench.datasets import Progress
-from bench.runner.checks import note_tasks, stored_info
-from bench.runner.progress import Status, status
-from bench.runner.results import STOPPED_EARLY, TaskResult, save, task_result
+from bench.runner.checks import missing_replies, note_tasks, stored_info
+from bench.runner.progress import Status, StatusReader
+from bench.runner.score_files import Scope, TaskResult, save, task_result
 from bench.runner.state import RunState, TaskState
-from bench.store.records import RunInfo, Scores
+from bench.store.caveats import Caveat
+from bench.store.local import remember
+from bench.store.records import RunInfo
+from bench.store.replies import Attempt
 from bench.store.run import Run
-from bench.suite.loader import load_suite, shipped_suites
+from bench.store.scores import Scores
 from bench.suite.model import Suite
 from bench.tasks.prepared import LoadedTask, load_tasks, suite_fingerprint
 
-PARTIAL_IMPORT = "a partial import, with replies to only some of the items."
+OnStatus = Callable[[Status], None] | None
 
 
-def suite_of(folder: Run, name: str | None) -> Suite:
-    """The suite that a stored run was made with. A user's own has to be named."""
-    if name in (None, folder.suite) and folder.suite not in shipped_suites():
-        raise InputError(
-            f"The run {folder.name} belongs to the suite {folder.suite}, which is not shipped.",
-            "Name its file with --suite FILE.",
-        )
-    return load_suite(name or folder.suite)
-
-
-def score(
-    folder: Run,
-    suite: Suite,
-    *,
-    on_download: Progress | None = None,
-    on_status: Callable[[Status], None] | None = None,
+def regrade(
+    run: Run, suite: Suite, *, on_download: Progress | None = None, on_status: OnStatus = None
 ) -> RunInfo:
     """Grade every stored reply again, and rewrite the score files."""
-    with folder.lock():
-        info = stored_info(folder)
+    with run.lock():
+        info = stored_info(run)
         if info is None:
-            raise InputError(f"The run {folder.name} has no stored replies.", "Make some with `bench run`.")
-        stored = filter(None, map(folder.read_scores, Profile))
-        names = set(folder.tasks_with_replies()).union(*(scores.tasks for scores in stored))
-        tasks = load_tasks(suite, [spec for spec in suite.tasks if spec.name in names], on_download)
-        info.name, info.fingerprint = folder.name, suite_fingerprint(suite)
-        note_tasks(info, tasks)
-        grade_and_save(folder, info, suite, tasks, afresh=True, on_status=on_status)
+            raise InputError(f"The run {run.name} has no stored replies.", "Make some with `bench run`.")
+        names = set(run.tasks_with_replies()).union(*(scores.tasks for scores in run.all_scores().values()))
+        info.name, info.fingerprint = run.name, suite_fingerprint(suite)
+        regrade_tasks(run, info, suite, names, afresh=True, on_download=on_download, on_status=on_status)
         return info
 
 
-def grade_and_save(
-    folder: Run,
+def regrade_tasks(
+    run: Run,
     info: RunInfo,
     suite: Suite,
-    tasks: Sequence[LoadedTask],
+    names: Collection[str],
+    *,
+    afresh: bool = False,
+    on_download: Progress | None = None,
+    on_status: OnStatus = None,
+) -> None:
+    """The caller holds the lock. Unless `afresh`, cached verdicts are kept."""
+    loaded = load_tasks(suite, [spec for spec in suite.tasks if spec.name in names], on_download)
+    note_tasks(info, loaded)
+    tasks = [whole_task(run, info, each) for each in loaded]
+    stored = run.all_scores().values()
+    for task in tasks:
+        if error := missing_replies(run, stored, task.name, task.standing.seen):
+            raise error
+    grade_and_save(run, info, suite, tasks, afresh=afresh, on_status=on_status)
+
+
+def whole_task(run: Run, info: RunInfo, loaded: LoadedTask) -> TaskState:
+    """The task with all its items, and as many repeats as its replies have."""
+    task = TaskState(run, info, loaded, loaded.items)
+    task.repeats = 1 + max((attempt.repeat for attempt in task.replies), default=0)
+    return task
+
+
+def grade_and_save(
+    run: Run,
+    info: RunInfo,
+    suite: Suite,
+    tasks: Sequence[TaskState],
     *,
     afresh: bool,
     wanted: Profile | None = None,
-    on_status: Callable[[Status], None] | None = None,
+    on_status: OnStatus = None,
 ) -> dict[Profile, Scores]:
     """Score `tasks` in each profile that they were run in, and in `wanted`. The caller holds the lock."""
-    weights = suite_weights(suite)
-    stored = {profile: folder.read_scores(profile) for profile in Profile}
+    weights, stored = suite_weights(suite), run.all_scores()
 
-    async def grade(ledger: RunState) -> None:
-        ledger.grade_stored(afresh=afresh)
-        settling = asyncio.create_task(ledger.settle())
+    async def grade(state: RunState) -> None:
+        state.grade_stored(afresh=afresh)
+        settling, reader = asyncio.create_task(state.settle()), StatusReader(state, weights)
         while not settling.done():
             await asyncio.wait([settling], timeout=0.5)
             if on_status:
-                on_status(status(ledger, weights, concurrency=0))
+                on_status(reader.read(concurrency=0))
         settling.result()
 
-    with asyncio.Runner() as runner, RunState(folder, info, [(task, task.items) for task in tasks]) as ledger:
-        runner.run(grade(ledger))
+    with Loop() as loop, RunState(run, info, tasks, others=info.settings is not None) as state:
+        loop.run(grade(state))
+        info.thinking |= state.thinking.styles()
         results: dict[Profile, dict[str, TaskResult]] = {profile: {} for profile in Profile}
-        for name, sheet in ledger.sheets.items():
-            for profile in _profiles(sheet, stored, wanted):
-                results[profile][name] = _result(ledger, info, sheet, profile, stored[profile])
-    scores = save(folder, info, weights, results, afresh=True)
-    folder.write_info(info)
+        for task in tasks:
+            for profile in _profiles(task, stored, wanted):
+                scope = _scope(state, info, task, stored.get(profile))
+                results[profile][task.name] = task_result(state, info, task, profile, scope)
+    scores = save(run, info, weights, results, afresh=True)
+    run.write_info(info)
+    remember(run, suite)
     return scores
 
 
-def _profiles(
-    sheet: TaskState, stored: Mapping[Profile, Scores | None], wanted: Profile | None
-) -> set[Profile]:
-    profiles = {profile for profile, scores in stored.items() if scores and sheet.name in scores.tasks}
-    quick = {item.id for item in sheet.items[: sheet.loaded.size(Profile.QUICK)]}
-    if not sheet.entries.keys() <= quick:
+def _profiles(task: TaskState, stored: Mapping[Profile, Scores], wanted: Profile | None) -> set[Profile]:
+    profiles = {profile for profile, scores in stored.items() if task.name in scores.tasks}
+    quick = {attempt.id for attempt in task.attempts(task.loaded.size(Profile.QUICK), 1)}
+    answered = {attempt.id for attempt in task.replies} & task.items.keys()
+    if not answered <= quick:
         profiles.add(Profile.FULL)
-    if sheet.entries.keys() >= quick or not (profiles or wanted):
+    if answered >= quick or not (profiles or wanted):
         profiles.add(Profile.QUICK)
     return profiles | ({wanted} if wanted else set())
 
 
-def _result(
-    ledger: RunState, info: RunInfo, sheet: TaskState, profile: Profile, old: Scores | None
-) -> TaskResult:
-    """The result on the same items as before: the limit, an early stop and known failures stay."""
+def _scope(state: RunState, info: RunInfo, task: TaskState, old: Scores | None) -> Scope:
+    """The same attempts as before: the limit, the repeats, an early stop and known failures stay."""
     if info.settings is None:
-        return task_result(ledger, info, sheet, profile, only=(set(sheet.entries), PARTIAL_IMPORT))
-    if old is None or sheet.name not in old.tasks:
-        return task_result(ledger, info, sheet, profile)
-    task, verdicts = old.tasks[sheet.name], old.verdicts[sheet.name]
-    failures = {verdict.id: verdict.reason for verdict in verdicts if verdict.outcome is Outcome.FAILED}
-    for item in sheet.items:
-        if item.id in failures and item.id not in sheet.entries:
-            ledger.fail(sheet, item, failures[item.id])
-    only = ({verdict.id for verdict in verdicts}, STOPPED_EARLY) if STOPPED_EARLY in task.caveats else None
-    return task_result(ledger, info, sheet, profile, limit=task.limit, only=only)
+        repeats = range(task.repeats)
+        whole = {
+            item_id for item_id in task.items if all(Attempt(item_id, n) in task.replies for n in repeats)
+        }
+        return Scope(None, task.repeats, whole, Caveat.PARTIAL_IMPORT)
+    if old is None or task.name not in old.tasks:
+        return Scope()
+    score, verdicts = old.tasks[task.name], old.verdicts[task.name]
+    for verdict in verdicts:
+        if (
+            verdict.outcome is Outcome.FAILED
+            and verdict.attempt not in task.replies
+            and verdict.id in task.items
+        ):
+            state.fail(task, verdict.attempt, verdict.reason)
+    if Caveat.EARLY_STOP in score.caveat_kinds:
+        return Scope(score.limit, 1, {verdict.id for verdict in verdicts}, Caveat.EARLY_STOP)
+    return Scope(score.limit, score.repeats)

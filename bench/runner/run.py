@@ -3,71 +3,83 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, suppress
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from itertools import chain
+from math import inf
+from typing import TYPE_CHECKING
 
 from bench.analysis.scores import suite_weights
-from bench.core.chat import Reply
-from bench.core.enums import Outcome, Profile
+from bench.core.enums import Outcome, Profile, ThinkingStyle
 from bench.core.errors import BenchError, InputError
-from bench.core.files import digest
+from bench.core.loop import Loop
 from bench.datasets import Progress
-from bench.runner.advice import EarlyWarnings
-from bench.runner.checks import note_tasks, open_run
+from bench.runner import schedule
+from bench.runner.checks import missing_replies, note_tasks, open_run
 from bench.runner.plan import Plan
-from bench.runner.pool import Job, Pool
-from bench.runner.progress import Status, status
+from bench.runner.pool import Pool
+from bench.runner.progress import EarlyWarnings, Status, StatusReader
+from bench.runner.receiver import Receiver
+from bench.runner.redo import redo, redo_truncated
+from bench.runner.regrade import regrade_tasks
 from bench.runner.replica import Replica, greet
-from bench.runner.results import STOPPED_EARLY, reopen_truncated, save, task_result
+from bench.runner.result import RunError, RunInterrupt, RunResult
+from bench.runner.score_files import Scope, save, task_result
 from bench.runner.state import RunState, TaskState
 from bench.server.client import ChatClient
 from bench.server.context import context_findings
 from bench.server.errors import UnavailableError
-from bench.store.records import RunInfo, Scores
-from bench.store.replies import StoredReply, TokenLimits
-from bench.tasks.base import Item
+from bench.store.caveats import Caveat
+from bench.store.local import remember
+from bench.store.records import RunInfo
+from bench.store.replies import Attempt
+from bench.store.scores import Scores, overall_shares
 from bench.tasks.prepared import load_tasks
 
 if TYPE_CHECKING:
-    from bench.runner.early_stop import Duel
+    from bench.runner.early_stop import EarlyStopper
 
 log = logging.getLogger("bench")
 
 DEFAULT_CONCURRENCY = 4
 """For a server that does not tell its slots."""
-_PILOT_ITEMS = 2
 _TICK_S, _CHECKPOINT_S, _CHECKPOINT_SHARE = 0.5, 60, 0.002
+_GRADING_SHARE, _LONGEST_GRADING_S, _SAVING_S = 0.02, 20, 0.6
+"""What a budget keeps back, for the last verdicts and for saving."""
 
 
-@dataclass(frozen=True)
-class Finished:
-    scores: Scores
-    info: RunInfo
-    done: bool
-    """Every item that this command set out to score has its verdict."""
-    error: BenchError | None
-    """What ended the run before its time."""
-
-
-def run(
+def run_plan(
     plan: Plan, *, on_download: Progress | None = None, on_status: Callable[[Status], None] | None = None
-) -> Finished:
+) -> RunResult:
     """Ask for every reply that is not stored yet. However it ends, what has arrived is stored."""
-    with asyncio.Runner() as runner, plan.folder.lock():
+    with Loop() as loop, plan.run.lock():
         stack = AsyncExitStack()
         try:
-            clients = runner.run(_connect(plan, stack))
+            clients = loop.run(_connect(plan, stack))
             info = open_run(plan, clients)
             # Outside the event loop, which would not let Ctrl-C end a download.
-            tasks = load_tasks(plan.suite, plan.tasks, on_download)
-            note_tasks(info, tasks)
-            items = [(loaded, loaded.sample(plan.profile, plan.limit)) for loaded in tasks]
-            with RunState(plan.folder, info, items) as ledger:
-                return runner.run(_Sitting(plan, info, ledger, clients).work(on_status))
+            loaded = load_tasks(plan.suite, [task.spec for task in plan.tasks], on_download)
+            note_tasks(info, loaded)
+            tasks = [
+                TaskState(plan.run, info, each, each.sample(plan.profile, task.limit), task.repeats)
+                for each, task in zip(loaded, plan.tasks, strict=True)
+            ]
+            with RunState(plan.run, info, tasks) as state:
+                runner = Runner(plan, info, state, clients)
+                try:
+                    loop.run(runner.work(on_status))
+                except KeyboardInterrupt:
+                    if runner.scores is None:
+                        raise
+                    raise RunInterrupt(runner.result()) from None
         finally:
-            runner.run(stack.aclose())
+            loop.run(stack.aclose())
+        if runner.moves_other_tasks():
+            regrade_tasks(plan.run, info, plan.suite, state.others_in_doubt, on_download=on_download)
+            runner.save()
+        if runner.error:
+            raise RunError(runner.error, runner.result())
+        return runner.result()
 
 
 async def _connect(plan: Plan, stack: AsyncExitStack) -> list[ChatClient]:
@@ -75,183 +87,208 @@ async def _connect(plan: Plan, stack: AsyncExitStack) -> list[ChatClient]:
     for address in plan.addresses:
         client = await stack.enter_async_context(ChatClient(address, plan.model, silence_s=plan.silence_s))
         try:
-            await greet(client, plan.patience_s)
+            await greet(client, min(plan.patience_s, (plan.deadline or inf) - time.monotonic()))
             clients.append(client)
         except UnavailableError as error:
             absent.append(error)
     # In a new run it is probably a typo. A run under way should not wait for a replica that died.
-    if absent and not (clients and plan.folder.tasks_with_replies()):
+    if absent and not (clients and plan.run.tasks_with_replies()):
         raise InputError(absent[0].cause, absent[0].remedy)
     for missing in absent:
         log.warning("%s Going on without it.", missing.cause)
     return clients
 
 
-class _Sitting:
+class Runner:
     """One command's work on a run."""
 
-    def __init__(self, plan: Plan, info: RunInfo, ledger: RunState, clients: Sequence[ChatClient]) -> None:
-        self._plan, self._info, self._ledger = plan, info, ledger
+    def __init__(self, plan: Plan, info: RunInfo, state: RunState, clients: Sequence[ChatClient]) -> None:
+        self.scores: Scores | None = None
+        self._plan, self._info, self._state = plan, info, state
         self._weights = suite_weights(plan.suite)
         self._replicas = [
             Replica(client, plan.concurrency or client.info.slots or DEFAULT_CONCURRENCY, plan.patience_s)
             for client in clients
         ]
-        self._duel = self._open_duel()
-        self._stopped = False
+        self._receiver = Receiver(plan, info, state, clients)
+        self._stopper = self._open_stopper()
+        self._stopped = self._out_of_time = False
+        self.error: BenchError | None = None
+        self._save_at = (plan.deadline or inf) - _SAVING_S
+        left_s = self._save_at - time.monotonic()
+        self._stop_asking_at = self._save_at - min(_GRADING_SHARE * left_s, _LONGEST_GRADING_S)
 
-    async def work(self, on_status: Callable[[Status], None] | None) -> Finished:
-        jobs = self._jobs()
-        self._begin(jobs)
-        error = None
-        asking = asyncio.create_task(self._ask(jobs))
+    async def work(self, on_status: Callable[[Status], None] | None) -> None:
+        order = await self._begin()
+        pool = Pool(self._replicas, self._plan.settings, self._receiver.jobs(order), self._receiver)
+        asking = asyncio.create_task(self._ask(pool))
         try:
-            await self._watch(asking, jobs, on_status)
-        except BenchError as caught:
-            error = caught
+            await self._watch(asking, pool, on_status)
         except BaseException:
-            with suppress(OSError):
-                self._save()
-            raise
-        finally:
             asking.cancel()
             await asyncio.gather(asking, return_exceptions=True)
-        scores = self._save()
-        gaps = (scores.tasks[name].failed + scores.tasks[name].pending for name in self._ledger.sheets)
-        return Finished(scores, self._info, not any(gaps), error)
-
-    def _open_duel(self) -> "Duel | None":
-        if self._plan.against is None:
-            return None
-        from bench.runner.early_stop import Duel, check_opponent
-
-        opponent = self._plan.against.require_scores(self._plan.profile)
-        check_opponent(self._info, opponent, list(self._ledger.sheets.values()), self._plan.profile)
-        return Duel(self._ledger, opponent)
-
-    def _jobs(self) -> list[Job]:
-        order = self._duel.order if self._duel else self._long_tasks_first()
-        open_items = [(sheet, item) for sheet, item in order if item.id not in sheet.entries]
-        return [Job(place, sheet, item) for place, (sheet, item) in enumerate(open_items)]
-
-    def _long_tasks_first(self) -> list[tuple[TaskState, Item[Any]]]:
-        """So that the run does not end on a few long replies with the other slots idle.
-
-        A few items of every task go ahead, which shows at once what would spoil the night.
-        Items that failed before go last, so that they cannot hold up the others.
-        """
-        earlier = self._plan.folder.read_scores(self._plan.profile)
-        failed = {
-            (task, verdict.id)
-            for task, verdicts in (earlier.verdicts if earlier else {}).items()
-            for verdict in verdicts
-            if verdict.outcome is Outcome.FAILED
-        }
-        ranked = [
-            (
-                (sheet.name, item.id) in failed,
-                rank >= _PILOT_ITEMS,
-                -sheet.loaded.spec.reply_tokens,
-                sheet,
-                item,
-            )
-            for sheet in self._ledger.sheets.values()
-            for rank, item in enumerate(sheet.items)
-        ]
-        return [(sheet, item) for *_, sheet, item in sorted(ranked, key=lambda row: row[:3])]
-
-    def _begin(self, jobs: Sequence[Job]) -> None:
-        plan, info = self._plan, self._info
-        if jobs or info.concurrency is None:
-            info.concurrency = sum(replica.concurrency for replica in self._replicas)
-        if plan.redo_truncated:
-            reopen_truncated(plan.folder, info)
-        plan.folder.write_info(info)
-        total = sum(len(sheet.items) for sheet in self._ledger.sheets.values())
-        log.info(
-            "%s: suite %s, profile %s. Items to ask: %s of %s, %d at once.",
-            *(info.name, info.suite, plan.profile, f"{len(jobs):,}", f"{total:,}", info.concurrency),
-        )
-        if info.server:
-            for finding in context_findings(info.server, (job.item.messages for job in jobs), plan.settings):
-                log.warning("%s", finding)
-        self._ledger.grade_stored()
-        self._save()
-
-    async def _ask(self, jobs: Sequence[Job]) -> None:
-        try:
-            await Pool(self._replicas, self._plan.settings, self._store, self._fail).work(jobs)
-        except BenchError:
-            await self._ledger.settle()
+            with suppress(OSError):
+                self.save()
             raise
-        await self._ledger.settle()
+        self.save()
 
-    async def _watch(
-        self, asking: asyncio.Task[None], jobs: Sequence[Job], on_status: Callable[[Status], None] | None
-    ) -> None:
-        """Report and keep the files current, until all is done or the duel is decided."""
-
-        def stop_if_decided(*_: object) -> None:
-            worth_it = (job.item.id not in job.sheet.entries for job in reversed(jobs))
-            if self._duel and not self._stopped and self._duel.is_decided() and any(worth_it):
-                self._stopped = asking.cancel()
-
-        self._ledger.watchers += [stop_if_decided, EarlyWarnings(self._ledger, self._info)]
-        stop_if_decided()
-        save_at = time.monotonic() + _CHECKPOINT_S
-        while not asking.done():
-            await asyncio.wait([asking], timeout=_TICK_S)
-            if on_status:
-                concurrency = sum(replica.concurrency for replica in self._replicas if not replica.lost)
-                on_status(status(self._ledger, self._weights, concurrency))
-            await asyncio.to_thread(self._ledger.sync)
-            if (started := time.monotonic()) > save_at:
-                self._save()
-                # Saving holds up the requests, so a large run does it less often.
-                save_at = started + max(_CHECKPOINT_S, (time.monotonic() - started) / _CHECKPOINT_SHARE)
-        if not self._stopped:
-            asking.result()
-
-    def _store(self, job: Job, reply: Reply, client: ChatClient) -> None:
-        stored = StoredReply(
-            id=job.item.id,
-            prompt=digest(job.item.messages),
-            limits=TokenLimits(
-                max_tokens=self._plan.settings.max_tokens, context_size=client.info.context_size
-            ),
-            **reply.model_dump(),
+    def result(self) -> RunResult:
+        assert self.scores
+        tasks = (self.scores.tasks[name] for name in self._state.tasks)
+        done = not any(task.failed or task.pending for task in tasks)
+        return RunResult(
+            **vars(self.scores), info=self._info, done=done, out_of_time=self._out_of_time and not done
         )
-        self._ledger.add(job.sheet, job.item, stored)
-        if dropped := sorted(client.dropped_fields.difference(self._info.dropped_fields)):
-            log.warning("The server rejects %s, so requests go without it.", " and ".join(dropped))
-            self._info.dropped_fields = sorted({*self._info.dropped_fields, *dropped})
-            self._plan.folder.write_info(self._info)
 
-    def _fail(self, job: Job, error: BenchError) -> None:
-        reason = str(error)
-        if job.sheet.loaded.spec.private:
-            # A server's message can quote the question, and the reason goes into files that are shared.
-            log.warning("%s:%s: %s", job.sheet.name, job.item.id, error.cause)
-            reason = f"The request failed. {error.remedy}".strip()
-        self._ledger.fail(job.sheet, job.item, reason)
+    def moves_other_tasks(self) -> bool:
+        """Whether these replies have shown how thinking arrives, and other tasks' verdicts depend on it."""
+        recorded = self._info.thinking.get("server", ThinkingStyle.NONE)
+        return bool(self._state.others_in_doubt) and self._state.thinking.style("server") is not recorded
 
-    def _save(self) -> Scores:
-        plan, duel = self._plan, self._duel if self._stopped else None
+    def save(self) -> None:
+        plan, info, state = self._plan, self._info, self._state
+        stopper = self._stopper if self._stopped and self._stopper and self._stopper.is_decided() else None
+        styles = info.thinking | state.thinking.styles()
+        # Where other tasks' verdicts depend on it, it is recorded only once those are graded again.
+        if styles != info.thinking and not self.moves_other_tasks():
+            info.thinking = styles
+            plan.run.write_info(info)
+        scopes = {
+            state.tasks[task.spec.name]: (
+                Scope(task.limit, 1, stopper.taken(state.tasks[task.spec.name]), Caveat.EARLY_STOP)
+                if stopper
+                else Scope(task.limit, task.repeats)
+            )
+            for task in plan.tasks
+        }
         # Quick is a part of full, so a full run fills both.
-        profiles = Profile if plan.profile is Profile.FULL and duel is None else [plan.profile]
+        profiles = Profile if plan.profile is Profile.FULL and stopper is None else [plan.profile]
         results = {
             profile: {
-                name: task_result(
-                    self._ledger,
-                    self._info,
-                    sheet,
-                    profile,
-                    limit=plan.limit,
-                    only=(duel.taken(sheet), STOPPED_EARLY) if duel else None,
-                )
-                for name, sheet in self._ledger.sheets.items()
+                task.name: task_result(state, info, task, profile, scope) for task, scope in scopes.items()
             }
             for profile in profiles
         }
-        stop = duel.stop() if duel else None
-        return save(plan.folder, self._info, self._weights, results, early_stop=stop)[plan.profile]
+        state.sync()
+        stop = stopper.record() if stopper else None
+        self.scores = save(plan.run, info, self._weights, results, early_stop=stop)[plan.profile]
+
+    def _open_stopper(self) -> "EarlyStopper | None":
+        if self._plan.against is None:
+            return None
+        from bench.runner.early_stop import EarlyStopper, check_other_run
+
+        other = self._plan.against.require_scores(self._plan.profile)
+        check_other_run(self._info, other, self._state.tasks.values(), self._plan.profile)
+        stopper = EarlyStopper(self._state, other)
+        self._receiver.on_withdrawal = stopper.start_again
+        return stopper
+
+    async def _begin(self) -> schedule.Order:
+        """Bring the record and the scores up to date. Returns the attempts to ask."""
+        plan, info, state = self._plan, self._info, self._state
+        stored = plan.run.all_scores()
+        for task in state.tasks.values():
+            if error := missing_replies(plan.run, stored.values(), task.name, task.standing.seen):
+                log.warning("%s They are asked again.", error.cause)
+        if plan.redo_truncated:
+            redo_truncated(plan.run, info, state)
+        plan.run.write_info(info)
+        state.grade_stored()
+        if plan.redo:
+            await state.settle()
+            redo(plan.run, info, state, plan.redo)
+        waiting = self._waiting()
+        if waiting or info.concurrency is None:
+            info.concurrency = sum(replica.concurrency for replica in self._replicas)
+            plan.run.write_info(info)
+        remember(plan.run, plan.suite, info.base_urls)
+        total = sum(len(task.attempts()) for task in state.tasks.values())
+        log.info(
+            "%s: suite %s, profile %s. Items to ask: %s of %s, %d at once.",
+            *(info.name, info.suite, plan.profile, f"{len(waiting):,}", f"{total:,}", info.concurrency),
+        )
+        if info.server:
+            prompts = (task.items[attempt.id].messages for task, attempt in waiting)
+            for finding in context_findings(info.server, prompts, plan.settings):
+                log.warning("%s", finding)
+        order = self._order(stored.get(plan.profile))
+        self.save()
+        return order
+
+    def _waiting(self) -> list[tuple[TaskState, Attempt]]:
+        tasks = self._state.tasks.values()
+        return [
+            (task, attempt) for task in tasks for attempt in task.attempts() if attempt not in task.replies
+        ]
+
+    def _order(self, earlier: Scores | None) -> schedule.Order:
+        def is_open(task: TaskState, attempt: Attempt) -> bool:
+            return attempt not in task.replies and attempt not in task.verdicts
+
+        state, tasks = self._state, list(self._state.tasks.values())
+        if self._stopper:
+            repeats = (pair for pair in schedule.interleaved(tasks) if pair[1].repeat)
+            return (pair for pair in chain(self._stopper.order, repeats) if is_open(*pair))
+        # Attempts that failed before are asked last, so that they cannot hold up the rest.
+        failed = list(self._failed_before(earlier))
+        for task, attempt, reason in failed:
+            state.fail(task, attempt, reason)
+        if self._plan.deadline:
+            order = schedule.by_value(state, overall_shares(self._weights), self._stop_asking_at, is_open)
+        else:
+            order = (pair for pair in schedule.interleaved(tasks) if is_open(*pair))
+        return chain(order, ((task, attempt) for task, attempt, _ in failed))
+
+    def _failed_before(self, earlier: Scores | None) -> Iterator[tuple[TaskState, Attempt, str]]:
+        waiting = set(self._waiting())
+        for name, task in self._state.tasks.items():
+            for verdict in earlier.verdicts.get(name, ()) if earlier else ():
+                if verdict.outcome is Outcome.FAILED and (task, verdict.attempt) in waiting:
+                    yield task, verdict.attempt, verdict.reason
+
+    async def _ask(self, pool: Pool) -> None:
+        try:
+            await pool.work()
+            self._receiver.accept_silences()
+        except BenchError as error:
+            self.error = error
+        await self._state.settle()
+
+    async def _watch(
+        self, asking: asyncio.Task[None], pool: Pool, on_status: Callable[[Status], None] | None
+    ) -> None:
+        """Report and keep the files current, until all is done, the gap is established or the time is up."""
+
+        def stop_if_decided(*_: object) -> None:
+            if self._stopper and not self._stopped and self._stopper.is_decided() and self._waiting():
+                self._stopped = asking.cancel()
+
+        self._state.watchers += [stop_if_decided, EarlyWarnings(self._state, self._info)]
+        stop_if_decided()
+        reader, checkpoint_at = StatusReader(self._state, self._weights), time.monotonic() + _CHECKPOINT_S
+        while not asking.done():
+            if (left_s := self._stop_asking_at - time.monotonic()) <= 0 and not self._out_of_time:
+                self._out_of_time = asking.cancel()
+            await asyncio.wait([asking], timeout=_TICK_S if left_s <= 0 else min(_TICK_S, left_s))
+            self._receiver.note_contexts()
+            if on_status:
+                on_status(
+                    reader.read(sum(replica.concurrency for replica in self._replicas if not replica.lost))
+                )
+            await asyncio.to_thread(self._state.sync)
+            if time.monotonic() > checkpoint_at and not asking.done():
+                await pool.check_weights()
+                started = time.monotonic()
+                self.save()
+                # Saving holds up the requests, so a large run does it less often.
+                checkpoint_at = started + max(_CHECKPOINT_S, (time.monotonic() - started) / _CHECKPOINT_SHARE)
+        if not asking.cancelled():
+            return asking.result()
+        # The pool checked the weights as it was cancelled.
+        self.error = next(filter(None, (replica.weights.changed for replica in self._replicas)), self.error)
+        if self._out_of_time:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self._save_at - time.monotonic()):
+                    await self._state.settle()
+        return None

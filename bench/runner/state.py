@@ -1,23 +1,23 @@
-"""A run's items, replies and verdicts while it is being worked on."""
+"""A run's items, replies and verdicts while a command works on it."""
 
 import asyncio
-import hashlib
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
 
 from pydantic import BaseModel
 
+from bench.core.chat import Finish
 from bench.core.enums import Outcome
 from bench.core.files import digest
-from bench.graders.thinking import opens_unseen, split_thinking
+from bench.runner.summary import ReplySummary, ThinkingTally, source_of
 from bench.runner.workers import Graders
-from bench.store.records import ItemVerdict, RunInfo
-from bench.store.replies import Journal, Origin, StoredReply
+from bench.store.journal import Journal
+from bench.store.records import RunInfo
+from bench.store.replies import Attempt, StoredReply, Withdrawal
 from bench.store.run import Run
+from bench.store.scores import ItemVerdict
 from bench.tasks.base import Item, Verdict
 from bench.tasks.prepared import LoadedTask
 
@@ -26,56 +26,31 @@ _MOST_EXTRACTED, _MOST_REASON = 200, 600
 _CUT_THINKING = Verdict(Outcome.NO_ANSWER, reason="truncated before the thinking ended")
 
 
-@dataclass(frozen=True, slots=True)
-class ReplySummary:
-    """What scoring needs of a stored reply. Its text stays on disk."""
-
-    offset: int
-    hash: str
-    origin: Origin
-    truncated: bool
-    cut_untagged: bool
-    """Truncated with no sign of thinking, which is how cut thinking looks if the template opens it."""
-    only_reasoning: bool
-    prompt_tokens: int
-    completion_tokens: int
-    seconds: float
-
-    @classmethod
-    def of(cls, offset: int, reply: StoredReply) -> Self:
-        graded = f"{reply.finish} {bool(reply.reasoning.strip())} {reply.choices} {reply.content}"
-        return cls(
-            offset=offset,
-            hash=hashlib.sha256(graded.encode()).hexdigest()[:16],
-            origin=reply.origin,
-            truncated=reply.truncated,
-            cut_untagged=reply.truncated
-            and not reply.reasoning
-            and split_thinking(reply.content)[1] == reply.content.strip(),
-            only_reasoning=not (reply.truncated or reply.content.strip()) and bool(reply.reasoning.strip()),
-            prompt_tokens=reply.prompt_tokens or 0,
-            completion_tokens=reply.completion_tokens or 0,
-            seconds=reply.seconds or 0,
-        )
-
-
-@dataclass(eq=False)
 class TaskState:
-    """One task's part of the ledger. Entries and verdicts are by item id."""
+    """One task's part of the run."""
 
-    loaded: LoadedTask
-    items: list[Item[Any]]
-    """A prefix of the sample order."""
-    journal: Journal[StoredReply]
-    entries: dict[str, ReplySummary] = field(default_factory=dict)
-    verdicts: dict[str, Verdict] = field(default_factory=dict)
+    def __init__(
+        self, run: Run, info: RunInfo, loaded: LoadedTask, items: Sequence[Item[Any]], repeats: int = 1
+    ) -> None:
+        self.name = loaded.spec.name
+        self.loaded = loaded
+        self.items = {item.id: item for item in items}
+        """A prefix of the sample order."""
+        self.repeats = repeats
+        self.journal = run.replies(self.name)
+        prompts = {item.id: item.prompt_hash for item in items}
+        self.standing = self.journal.standing(prompts, info.redo_under, ReplySummary.of)
+        self.replies = self.standing.replies
+        """It can hold more attempts than this command is about."""
+        self.verdicts: dict[Attempt, Verdict] = {}
 
-    @property
-    def name(self) -> str:
-        return self.loaded.spec.name
+    def attempts(self, count: int | None = None, repeats: int | None = None) -> list[Attempt]:
+        """Those at the first `count` items of the sample, with all first attempts before any second."""
+        ids = list(self.items)[:count]
+        return [Attempt(item_id, repeat) for repeat in range(repeats or self.repeats) for item_id in ids]
 
 
-class _KnownVerdict(BaseModel):
+class _CachedVerdict(BaseModel):
     key: str
     verdict: Verdict
 
@@ -83,22 +58,29 @@ class _KnownVerdict(BaseModel):
 class RunState:
     """Stores each reply and has it graded. Use it inside an event loop, holding the run's lock."""
 
-    def __init__(
-        self, folder: Run, info: RunInfo, items: Iterable[tuple[LoadedTask, list[Item[Any]]]]
-    ) -> None:
-        self.sheets = {
-            loaded.spec.name: TaskState(loaded, planned, folder.replies(loaded.spec.name))
-            for loaded, planned in items
-        }
-        self.watchers: list[Callable[[TaskState, Item[Any]], None]] = []
-        """Called when an item gets its verdict."""
+    def __init__(self, run: Run, info: RunInfo, tasks: Iterable[TaskState], *, others: bool = True) -> None:
+        """Without `others`, the run's other tasks are not read. Only a server's replies need them."""
+        self.tasks = {task.name: task for task in tasks}
+        self.watchers: list[Callable[[TaskState, Attempt], None]] = []
+        """Called when an attempt gets its verdict."""
+        self.thinking = ThinkingTally()
+        self.others_in_doubt: list[str] = []
+        """The run's other tasks in which a verdict depends on how the server's thinking arrives."""
         self._info = info
         self._graders = Graders()
         self._grading: set[asyncio.Future[Verdict]] = set()
-        self._known = Journal(folder.path / "replies" / "verdicts.cache", _KnownVerdict)
-        self._opened_unseen: Counter[bool] = Counter()
-        for task in folder.tasks_with_replies():
-            self._read(self.sheets.get(task), folder.replies(task))
+        self._cache = Journal(run.path / "replies" / "verdicts.cache", _CachedVerdict)
+        for name in run.tasks_with_replies():
+            if name in self.tasks:
+                replies = self.tasks[name].replies
+            elif others:
+                replies = run.replies(name).standing({}, info.redo_under, ReplySummary.of).replies
+                if any(reply.may_be_thinking and reply.origin == "server" for reply in replies.values()):
+                    self.others_in_doubt.append(name)
+            else:
+                continue
+            for reply in replies.values():
+                self.thinking.count(name, reply)
 
     def __enter__(self) -> Self:
         return self
@@ -107,53 +89,68 @@ class RunState:
         for future in list(self._grading):
             future.cancel()
         self._graders.close()
-        self._known.close()
-        for sheet in self.sheets.values():
-            sheet.journal.close()
+        self._cache.close()
+        for task in self.tasks.values():
+            task.journal.close()
 
     def grade_stored(self, *, afresh: bool = False) -> None:
-        """Start grading the replies that were already there. Unless `afresh`, known verdicts are kept."""
-        known: Mapping[str, Verdict] = (
-            {} if afresh else {row.key: row.verdict for _, row in self._known.scan()}
-        )
-        for sheet in self.sheets.values():
-            for item in sheet.items:
-                if item.id not in sheet.entries:
-                    continue
-                if verdict := known.get(self._key(sheet, item)):
-                    self._decide(sheet, item, verdict)
+        """Start grading the replies that were already there. Unless `afresh`, cached verdicts are kept."""
+        if afresh:
+            self._cache.clear()
+        cached: Mapping[str, Verdict] = {row.key: row.verdict for _, row in self._cache.scan()}
+        for task in self.tasks.values():
+            for attempt in filter(task.replies.__contains__, task.attempts()):
+                if verdict := cached.get(self._key(task, attempt)):
+                    self._decide(task, attempt, verdict)
                 else:
-                    self._grade(sheet, item)
+                    self._grade(task, attempt)
 
-    def add(self, sheet: TaskState, item: Item[Any], reply: StoredReply) -> None:
-        sheet.entries[item.id] = ReplySummary.of(sheet.journal.append(reply), reply)
-        self._count(reply)
-        self._grade(sheet, item)
+    def add(self, task: TaskState, reply: StoredReply) -> None:
+        offset, attempt = task.journal.append(reply), reply.attempt
+        self._forget(task, attempt)
+        if reply.unfinished:
+            task.standing.unfinished[attempt] = offset
+            return
+        task.replies[attempt] = ReplySummary.of(offset, reply)
+        self.thinking.count(task.name, task.replies[attempt])
+        self._grade(task, attempt)
 
-    def fail(self, sheet: TaskState, item: Item[Any], reason: str) -> None:
-        self._decide(sheet, item, Verdict(Outcome.FAILED, reason=reason))
+    def withdraw(self, task: TaskState, attempts: Sequence[Attempt], why: Withdrawal) -> None:
+        task.journal.withdraw(((attempt, task.items[attempt.id].prompt_hash) for attempt in attempts), why)
+        for attempt in attempts:
+            self._forget(task, attempt, why)
 
-    def verdict(self, sheet: TaskState, item: Item[Any]) -> Verdict | None:
-        entry = sheet.entries.get(item.id)
-        if entry and entry.cut_untagged and self._opened_unseen[True] > self._opened_unseen[False]:
-            return _CUT_THINKING
-        return sheet.verdicts.get(item.id)
+    def fail(self, task: TaskState, attempt: Attempt, reason: str, *, quietly: bool = False) -> None:
+        """With `quietly`, the watchers do not hear of it."""
+        task.verdicts[attempt] = Verdict(Outcome.FAILED, reason=reason)
+        if not quietly:
+            self._decide(task, attempt, task.verdicts[attempt])
 
-    def item_verdicts(self, sheet: TaskState, items: Iterable[Item[Any]]) -> list[ItemVerdict]:
-        """The verdicts that there are for `items`, as they are stored."""
-        return [
-            ItemVerdict(
-                id=item.id,
+    def verdict(self, task: TaskState, attempt: Attempt) -> Verdict | None:
+        return _CUT_THINKING if self._is_cut_thinking(task, attempt) else task.verdicts.get(attempt)
+
+    def item_verdicts(self, task: TaskState, attempts: Iterable[Attempt]) -> Iterator[ItemVerdict | None]:
+        """The verdict on each attempt as it is stored, or None where it is pending."""
+        for attempt in attempts:
+            item, reply, verdict = (
+                task.items[attempt.id],
+                task.replies.get(attempt),
+                self.verdict(task, attempt),
+            )
+            if verdict is None:
+                yield None
+                continue
+            yield ItemVerdict(
+                id=attempt.id,
+                repeat=attempt.repeat,
                 outcome=verdict.outcome,
-                truncated=item.id in sheet.entries and sheet.entries[item.id].truncated,
+                truncated=verdict is _CUT_THINKING or bool(reply and reply.truncated),
+                loop=bool(reply and reply.finish is Finish.LOOP),
                 extracted=verdict.extracted and verdict.extracted[:_MOST_EXTRACTED],
                 reason=verdict.reason[:_MOST_REASON],
                 cluster=item.cluster,
                 groups=item.groups,
             )
-            for item in items
-            if (verdict := self.verdict(sheet, item))
-        ]
 
     async def settle(self) -> None:
         """Wait for the verdicts of all replies so far."""
@@ -162,46 +159,47 @@ class RunState:
                 future.result()
 
     def sync(self) -> None:
-        for sheet in self.sheets.values():
-            sheet.journal.sync()
+        for task in self.tasks.values():
+            task.journal.sync()
 
-    def _read(self, sheet: TaskState | None, journal: Journal[StoredReply]) -> None:
-        prompts = {item.id: digest(item.messages) for item in sheet.items} if sheet else {}
-        for offset, reply in journal.scan():
-            self._count(reply)
-            if (
-                sheet
-                and prompts.get(reply.id) == reply.prompt
-                and not reply.is_outgrown(self._info.redo_under)
-            ):
-                sheet.entries[reply.id] = ReplySummary.of(offset, reply)
+    def _is_cut_thinking(self, task: TaskState, attempt: Attempt) -> bool:
+        reply = task.replies.get(attempt)
+        if reply is None or not reply.may_be_thinking:
+            return False
+        return reply.is_cut_thinking(self.thinking.style(source_of(reply.origin, task.name)))
 
-    def _count(self, reply: StoredReply) -> None:
-        """Learn from finished replies whether this model's thinking begins without a tag."""
-        if not reply.truncated and reply.content.strip():
-            self._opened_unseen[opens_unseen(reply.content)] += 1
+    def _forget(self, task: TaskState, attempt: Attempt, why: Withdrawal | None = None) -> None:
+        if reply := task.replies.get(attempt):
+            self.thinking.count(task.name, reply, -1)
+        task.standing.withdraw(attempt, why)
+        task.verdicts.pop(attempt, None)
 
-    def _key(self, sheet: TaskState, item: Item[Any]) -> str:
-        grader = self._info.graders.get(sheet.name)
-        return digest([sheet.loaded.version, grader, item.id, sheet.entries[item.id].hash])
+    def _key(self, task: TaskState, attempt: Attempt) -> str:
+        libraries = self._info.graders.get(task.name)
+        return digest([task.loaded.version, libraries, attempt.id, task.replies[attempt].hash])
 
-    def _grade(self, sheet: TaskState, item: Item[Any]) -> None:
-        read = partial(sheet.journal.read, sheet.entries[item.id].offset)
-        future = asyncio.wrap_future(self._graders.submit(sheet.loaded.task, item, read))
+    def _grade(self, task: TaskState, attempt: Attempt) -> None:
+        reply = task.replies[attempt]
+        read = partial(task.journal.read, reply.offset)
+        future = asyncio.wrap_future(self._graders.submit(task.loaded.task, task.items[attempt.id], read))
         self._grading.add(future)
-        future.add_done_callback(partial(self._graded, sheet, item))
+        future.add_done_callback(partial(self._graded, task, attempt, reply))
 
-    def _graded(self, sheet: TaskState, item: Item[Any], future: asyncio.Future[Verdict]) -> None:
+    def _graded(
+        self, task: TaskState, attempt: Attempt, reply: ReplySummary, future: asyncio.Future[Verdict]
+    ) -> None:
         if future.cancelled() or future.exception():
             return  # It stays among the open ones, so that `settle` raises its error.
         self._grading.discard(future)
+        if task.replies.get(attempt) is not reply:  # It was withdrawn while it was being graded.
+            return
         verdict = future.result()
         if verdict.outcome is not Outcome.FAILED:
-            with suppress(OSError):  # Only a cache: without it the reply is graded again.
-                self._known.append(_KnownVerdict(key=self._key(sheet, item), verdict=verdict))
-        self._decide(sheet, item, verdict)
+            with suppress(OSError):  # It is only a cache: without it the reply is graded again.
+                self._cache.append(_CachedVerdict(key=self._key(task, attempt), verdict=verdict))
+        self._decide(task, attempt, verdict)
 
-    def _decide(self, sheet: TaskState, item: Item[Any], verdict: Verdict) -> None:
-        sheet.verdicts[item.id] = verdict
+    def _decide(self, task: TaskState, attempt: Attempt, verdict: Verdict) -> None:
+        task.verdicts[attempt] = verdict
         for watcher in self.watchers:
-            watcher(sheet, item)
+            watcher(task, attempt)

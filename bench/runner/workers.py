@@ -1,27 +1,31 @@
 """From a reply to its verdict, in worker processes: a slow or hostile answer never holds up a request."""
 
 import json
+import logging
 import os
 import signal
 import socket
 import subprocess
 import sys
 import threading
+import traceback
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from bench.core.chat import Finish, Reply
+from bench.core.chat import Reply
 from bench.core.enums import Outcome
 from bench.core.errors import BenchError
-from bench.graders.thinking import split_thinking
 from bench.store.replies import StoredReply
 from bench.suite.model import TaskSpec
 from bench.tasks.base import Item, Task, Verdict
-from bench.tasks.kinds.choice import MultipleChoice
 from bench.tasks.registry import make_task
+from bench.tasks.turns import as_shown, grade_replies
+
+log = logging.getLogger("bench")
 
 MOST_WORKERS = 8
 """More would only take memory and cores from a model on the same machine."""
@@ -30,22 +34,12 @@ _START_WORKER = (
 )
 
 
-def as_asked(task: Task[Any], item: Item[Any], reply: Reply) -> Item[Any]:
-    """`item`, with its options in the order in which the model saw them."""
-    if isinstance(reply, StoredReply) and reply.choices and isinstance(task, MultipleChoice):
-        return task.item(item.id, "(as lm-eval asked it)", reply.choices.options, reply.choices.right)
-    return item
-
-
 def grade_reply(task: Task[Any], item: Item[Any], reply: Reply) -> Verdict:
-    """Only the answer is graded, never the thinking."""
-    if reply.finish is Finish.LOOP:
-        return Verdict(Outcome.NO_ANSWER, reason="the reply was cut while it repeated itself")
-    thinking, answer = split_thinking(reply.content)
-    if answer:
-        return task.grade(as_asked(task, item, reply), answer)
-    has_thought = thinking.strip() or reply.reasoning.strip()
-    return Verdict(Outcome.NO_ANSWER, reason="nothing but thinking" if has_thought else "the reply is empty")
+    if not isinstance(reply, StoredReply):
+        return grade_replies(task, item, [reply])
+    if reply.choices:
+        item = as_shown(task, item, reply.choices.options, reply.choices.right)
+    return grade_replies(task, item, reply.conversation)
 
 
 class Graders:
@@ -58,6 +52,7 @@ class Graders:
         self._workers: list[_Worker] = []
         self._closing = threading.Lock()
         self._closed = False
+        self._crashed: set[tuple[str, str]] = set()
 
     def submit(self, task: Task[Any], item: Item[Any], read: Callable[[], Reply]) -> Future[Verdict]:
         """`read` gives the reply when its turn comes, so that waiting replies take no memory."""
@@ -84,14 +79,20 @@ class Graders:
         job = (task.spec, dict(task.files), item, read())
         try:
             worker.connection.send(job)
-            verdict: Verdict = worker.connection.recv()
-            return verdict
+            answer: tuple[Verdict, str | None] = worker.connection.recv()
         except (EOFError, OSError):
             self._own.worker = None
             worker.dismiss()
             if (status := worker.wait()) == -signal.SIGPROF:
                 return Verdict(Outcome.WRONG, reason=f"not decided within {task.cpu_seconds:g} s")
             return Verdict(Outcome.FAILED, reason=f"the grading process ended with status {status}")
+        verdict, crash = answer
+        if crash and (task.spec.name, verdict.reason) not in self._crashed:
+            self._crashed.add((task.spec.name, verdict.reason))
+            log.warning(
+                "The grader of %s crashed on the item %s:\n%s", task.spec.name, item.id, crash.rstrip()
+            )
+        return verdict
 
 
 class _Worker:
@@ -122,7 +123,7 @@ class _Worker:
 
 
 def serve() -> None:
-    """A worker's life: grade what comes until standard input closes, as it does even after `kill -9`."""
+    """Grade what comes until standard input closes, which it does even if `bench` ends by `kill -9`."""
     threading.Thread(target=_end_with_parent, daemon=True).start()
     os.nice(5)
     connection = Connection(int(sys.argv[2]))
@@ -141,7 +142,8 @@ def _end_with_parent() -> None:
 
 def _grade_job(
     opened: dict[str, Task[Any]], spec: TaskSpec, files: dict[str, Path], item: Item[Any], reply: Reply
-) -> Verdict:
+) -> tuple[Verdict, str | None]:
+    """The verdict, and the traceback if the grader crashed."""
     try:
         if spec.name not in opened:
             task = make_task(spec, files)
@@ -149,10 +151,17 @@ def _grade_job(
             opened[spec.name] = task
         # Processor time does not depend on load, and the signal's default action stops even C code.
         signal.setitimer(signal.ITIMER_PROF, opened[spec.name].cpu_seconds or 0)
-        return grade_reply(opened[spec.name], item, reply)
+        verdict = grade_reply(opened[spec.name], item, reply)
+        if not isinstance(verdict, Verdict):
+            raise TypeError(f"`grade` must return a Verdict, not {type(verdict).__name__}")
+        # A user's task may give a number as what it read.
+        extracted = None if verdict.extracted is None else str(verdict.extracted)
+        return replace(verdict, extracted=extracted, reason=str(verdict.reason)), None
     except BenchError as error:
-        return Verdict(Outcome.FAILED, reason=str(error))
+        return Verdict(Outcome.FAILED, reason=str(error)), None
     except Exception as error:
-        return Verdict(Outcome.FAILED, reason=f"the grader raised {type(error).__name__}; please report it")
+        return Verdict(
+            Outcome.FAILED, reason=f"the grader raised {type(error).__name__}"
+        ), traceback.format_exc()
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)

@@ -5,7 +5,6 @@ The Makefile runs this module with the host's bare Python, which on macOS is 3.9
 
 from __future__ import annotations
 
-import fcntl
 import io
 import logging
 import os
@@ -18,6 +17,7 @@ import tempfile
 from pathlib import Path
 
 from bench.core.errors import InputError
+from bench.core.files import lock
 
 PINNED_BASE = (
     "python:3.11.14-slim-bookworm@sha256:65a93d69fa75478d554f4ad27c85c1e69fa184956261b4301ebaf6dbb0a3543d"
@@ -38,8 +38,7 @@ def ensure_base_image() -> str:
     if not shutil.which("docker"):
         raise InputError("The docker command is not on PATH.", "Install Docker's command-line client.")
     # Any user can lock this file, and the lock ends with its process.
-    with Path(__file__).open("rb") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with lock(Path(__file__)):
         for image in (PINNED_BASE, LOCAL_BASE):
             if image_exists(image):
                 return image

@@ -1,6 +1,5 @@
 """The judge's image, and images on top of it. Each is built once and found again by its tag."""
 
-import fcntl
 import io
 import logging
 import os
@@ -8,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bench.core.errors import InputError
-from bench.core.files import cache_dir, digest
+from bench.core.files import cache_dir, digest, lock
 from bench.sandbox.base_image import PROXY_VARIABLES, build_context, ca_bundle, ensure_base_image
 from bench.sandbox.containers import engine, engine_errors
 
@@ -54,8 +53,7 @@ def _ensure(tag: str, base: str | None, steps: Sequence[str], requirements: str)
     if image_id(tag):
         return tag
     cache_dir().mkdir(parents=True, exist_ok=True)
-    with (cache_dir() / "images.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with lock(cache_dir()):
         if not image_id(tag):
             base = base or ensure_base_image()
             _log.info("Building the image %s. This takes about a minute, once.", tag)

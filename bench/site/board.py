@@ -5,22 +5,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from bench.analysis.advice import WORRYING_SHARE, unanswered_warning
 from bench.analysis.ranking import item_set, rank_ranges
 from bench.core.enums import Profile
 from bench.core.errors import some
-from bench.runner.advice import WORRYING_SHARE, unanswered_warning
 from bench.site import charts
 from bench.site.results import PublicRun
 from bench.site.text import counted, points
-from bench.store.records import Estimate, Scores
+from bench.store.scores import Score, Scores
 from bench.suite.model import Suite
+from bench.tasks.prepared import grader_version
 
 _NEARLY_AS_GOOD = 5
 """Points."""
 _CLEARLY_FASTER = 1.1
 _CHART_ROWS = 15
 
-ChartRow = tuple[str, Estimate, str | None]
+ChartRow = tuple[str, Score, str | None]
 
 
 @dataclass(eq=False)
@@ -197,6 +198,30 @@ def _reasons(suite: Suite, fingerprint: str, scores: Scores) -> list[str]:
     return reasons
 
 
+def _mark_older_graders(suite: Suite, entries: Sequence[Entry]) -> None:
+    """Where different versions of a grader have judged a task, only the present one's runs are ranked.
+
+    If that has judged none of them, it is the version of the latest run.
+    """
+    older: dict[int, list[str]] = {}
+    for spec in suite.tasks:
+        judged = {
+            place: entry.scores for place, entry in enumerate(entries) if spec.name in entry.scores.tasks
+        }
+        versions = [
+            scores.tasks[spec.name].grader for scores in sorted(judged.values(), key=lambda s: s.date)
+        ]
+        if len(set(versions)) > 1:
+            present = grader_version(spec) if grader_version(spec) in versions else versions[-1]
+            for place, scores in judged.items():
+                if scores.tasks[spec.name].grader != present:
+                    older.setdefault(place, []).append(spec.title or spec.name)
+    for place, titles in older.items():
+        entries[place].reasons.append(
+            f"Another version of the grader judged {some(titles)}. `bench score` mends that."
+        )
+
+
 def make_board(suite: Suite, fingerprint: str, profile: Profile, runs: Sequence[PublicRun]) -> Board:
     entries = [
         Entry(run, scores, _reasons(suite, fingerprint, scores), _flag(suite, scores))
@@ -204,6 +229,8 @@ def make_board(suite: Suite, fingerprint: str, profile: Profile, runs: Sequence[
         if (scores := run.scores.get(profile))
     ]
     entries.sort(key=lambda entry: (-entry.score, entry.run.name))
+
+    _mark_older_graders(suite, entries)
 
     # A file of one's own items can change under the same suite. The items that most runs answered count.
     alike: dict[tuple[str, ...], list[Entry]] = {}

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from bench.store.records import Estimate
+from bench.store.scores import Score
 from bench.store.speed_records import Measurement, Spread
 
 STYLES = 6
@@ -64,14 +64,14 @@ def log_axis(low: float, high: float) -> Axis:
     return Axis(low, high, ticks, log=True)
 
 
-def bounds(estimate: Estimate) -> tuple[float, float]:
+def bounds(estimate: Score) -> tuple[float, float]:
     """The 95% interval, or the score alone where there is none."""
     if estimate.low is None or estimate.high is None:
         return estimate.score, estimate.score
     return estimate.low, estimate.high
 
 
-def score_axis(estimates: Iterable[Estimate]) -> Axis:
+def score_axis(estimates: Iterable[Score]) -> Axis:
     ends = [end for estimate in estimates for end in bounds(estimate)] or [0, 100]
     return linear_axis(max(min(ends) - 1, 0), min(max(ends) + 1, 100))
 
@@ -82,7 +82,7 @@ class Point:
 
     name: str
     page: str
-    estimate: Estimate
+    estimate: Score
     speed: float
     hardware: str
     """With the context and route where they are unusual, since only speeds taken alike can be compared."""

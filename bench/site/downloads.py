@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from bench.core.spreadsheet import to_csv
 from bench.site.board import Board, Entry
 from bench.site.results import PublicRun
-from bench.store.records import Estimate, TaskScore
+from bench.store.scores import Score, TaskScore
 from bench.store.speed_records import Measurement
 from bench.suite.model import Suite
 
-_TASK_FIELDS = {*Estimate.model_fields, "n", "correct", "no_answer", "truncated", "failed", "pending"}
+_TASK_FIELDS = {*Score.model_fields, "n", "correct", "no_answer", "truncated", "failed", "pending"}
 _FIGURES = ("ttft_s", "prompt_tokens_per_s", "generation_tokens_per_s")
 _PERCENTILES = ("median", "p10", "p90")
 
@@ -59,7 +59,7 @@ def results_json(suite: Suite, date: str | None, runs: Sequence[PublicRun], boar
     return f'{head}, "runs": [\n{lines}\n]}}\n'
 
 
-def _pair(found: Estimate | TaskScore | None) -> list[float | None]:
+def _pair(found: Score | TaskScore | None) -> list[float | None]:
     values = (found.score, found.stderr) if found else (None, None)
     return [None if value is None else round(value, 4) for value in values]
 

@@ -10,12 +10,13 @@ from urllib.parse import urlencode
 
 import numpy as np
 
-from bench.analysis.comparison import describe_stop, early_stop
-from bench.analysis.scores import Weights, clusters
+from bench.analysis.comparison import describe_stop
+from bench.analysis.mean import clusters
+from bench.analysis.pairs import early_stop
 from bench.core.enums import Outcome
 from bench.site.board import Board, Entry
 from bench.site.text import count
-from bench.store.records import ItemVerdict
+from bench.store.scores import ItemVerdict, Weights
 from bench.suite.model import Suite
 
 
@@ -54,7 +55,8 @@ class _Layouts:
         if place == len(self.stored):
             items = [self._items.setdefault((task, verdict.id), len(self._items)) for verdict in verdicts]
             groups = [
-                self._clusters.setdefault(name, len(self._clusters)) for name in clusters(task, verdicts)
+                self._clusters.setdefault(name, len(self._clusters))
+                for name in clusters(task, verdicts).values()
             ]
             self.stored.append({"items": items, "clusters": groups})
         return place
@@ -70,10 +72,14 @@ def _stops(entry: Entry, board: Board) -> list[dict[str, object]]:
     return stops
 
 
+def _sampling(temperature: float | None) -> str:
+    return "The server's sampling" if temperature is None else f"Temperature {temperature:g}"
+
+
 def _run(entry: Entry, board: Board, layouts: _Layouts) -> dict[str, object]:
     scores, tasks = entry.scores, {}
     for name, task in scores.tasks.items():
-        if task.score is not None:
+        if task.score is not None and task.repeats == 1:  # The page's test takes one verdict for each item.
             verdicts = scores.verdicts[name]
             tasks[name] = {"data": task.data, "layout": layouts.place(name, verdicts), **_outcomes(verdicts)}
     pace, settings = entry.run.pace, entry.run.info and entry.run.info.settings
@@ -82,7 +88,7 @@ def _run(entry: Entry, board: Board, layouts: _Layouts) -> dict[str, object]:
         "page": entry.page,
         "setting": entry.run.setting,
         "asked": settings
-        and f"Temperature {settings.temperature:g} · up to {count(settings.max_tokens)} output tokens",
+        and f"{_sampling(settings.temperature)} · up to {count(settings.max_tokens)} output tokens",
         "rank": entry.rank,
         "overall": scores.overall and scores.overall.model_dump(include={"score", "stderr"}),
         "speed": pace and {"number": pace.number, "setting": pace.setting},

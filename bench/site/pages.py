@@ -7,16 +7,17 @@ from importlib.resources import files
 import jinja2
 from markupsafe import Markup
 
-from bench.analysis.scores import overall_shares, suite_weights
+from bench.analysis.advice import WORRYING_SHARE
+from bench.analysis.scores import suite_weights
 from bench.calibration.page import render_page
 from bench.calibration.records import Report
 from bench.core.chat import Settings
 from bench.core.enums import Profile, Route
-from bench.runner.advice import WORRYING_SHARE
 from bench.site import charts, downloads, head_to_head, run_page, text
 from bench.site.board import Board, make_board
 from bench.site.privacy import WITHHELD, Scrubber
 from bench.site.results import PublicRun, true_route
+from bench.store.scores import overall_shares
 from bench.suite.fingerprint import fingerprint
 from bench.suite.loader import shipped_suites
 from bench.suite.model import Suite

@@ -5,19 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from math import isclose
-from pathlib import Path
 
-from bench.analysis.scores import overall_shares
 from bench.core.enums import Profile, Route
-from bench.core.errors import InputError
 from bench.core.files import digest
 from bench.server.info import ServerInfo
 from bench.site.privacy import Scrubber, public_body
 from bench.site.text import context_label, count, figure
-from bench.store.records import ItemVerdict, RunInfo, Scores
+from bench.store.records import RunInfo
 from bench.store.run import Run, run_name
-from bench.store.speed_records import Measurement, StoredSpeed, read_speed
+from bench.store.scores import ItemVerdict, Scores
+from bench.store.speed_records import Measurement, StoredSpeed
 
 
 def true_route(timing: Measurement) -> Route:
@@ -113,7 +110,15 @@ class _SharedVerdicts:
         self._known: dict[tuple[object, ...], ItemVerdict] = {}
 
     def share(self, verdict: ItemVerdict) -> ItemVerdict:
-        key = (verdict.id, verdict.outcome, verdict.truncated, verdict.cluster, *verdict.groups.items())
+        key = (
+            verdict.id,
+            verdict.repeat,
+            verdict.outcome,
+            verdict.truncated,
+            verdict.loop,
+            verdict.cluster,
+            *verdict.groups.items(),
+        )
         known = self._known.get(key)
         if known is None:
             verdict.extracted, verdict.reason = None, ""
@@ -122,8 +127,8 @@ class _SharedVerdicts:
 
 
 def _read_run(folder: Run, names: set[str], verdicts: _SharedVerdicts) -> PublicRun | None:
-    info, speed = folder.read_info(), read_speed(folder.path)
-    scores = {profile: found for profile in Profile if (found := folder.read_scores(profile))}
+    info, speed = folder.read_info(), folder.read_speed()
+    scores = folder.all_scores()
     first = next(iter(scores.values()), speed)
     if first is None:
         return None
@@ -146,8 +151,7 @@ def _read_run(folder: Run, names: set[str], verdicts: _SharedVerdicts) -> Public
         name = f"{stem} ({(number := number + 1)})"
     names.add(name.lower())
 
-    for profile, one in scores.items():
-        _check(one, folder.path / f"{profile}.json", folder.suite, profile)
+    for one in scores.values():
         _clean_scores(one, scrubber, verdicts)
         one.name, one.model = name, model
     if info:
@@ -155,34 +159,6 @@ def _read_run(folder: Run, names: set[str], verdicts: _SharedVerdicts) -> Public
     if speed:
         _clean_speed(speed, scrubber)
     return PublicRun(name, model, info, scores, speed)
-
-
-def _check(scores: Scores, path: Path, suite: str, profile: Profile) -> None:
-    if problem := _contradiction(scores, suite, profile):
-        raise InputError(
-            f"{path} is damaged: {problem}.",
-            "Restore it from git or a backup, or delete it and run `bench score` to make it again.",
-        )
-
-
-def _contradiction(scores: Scores, suite: str, profile: Profile) -> str | None:
-    """What a valid record can still get wrong, as after an edit or a move."""
-    if (scores.suite, scores.profile) != (suite, profile):
-        return f"it holds profile {scores.profile} of suite {scores.suite}"
-    shares = overall_shares(scores.weights)
-    sums = [("overall", scores.overall, shares)]
-    sums += [(name, found, scores.weights.get(name, {})) for name, found in scores.categories.items()]
-    for name, found, weights in sums:
-        if found and not isclose(found.score, _weighted_score(scores, weights), abs_tol=1e-6):
-            return f"its {name} score does not follow from its tasks"
-    return None
-
-
-def _weighted_score(scores: Scores, weights: dict[str, float]) -> float:
-    """Not a number if a task has no score."""
-    known = {name: task.score for name, task in scores.tasks.items() if task.score is not None}
-    total = sum(known.get(name, float("nan")) * weight for name, weight in weights.items())
-    return total / sum(weights.values()) if weights else float("nan")
 
 
 def _clean_scores(scores: Scores, scrubber: Scrubber, verdicts: _SharedVerdicts) -> None:
@@ -207,7 +183,12 @@ def _clean_info(info: RunInfo, scrubber: Scrubber) -> None:
     info.dropped_fields = [scrubber.text(field) for field in info.dropped_fields]
     info.server = info.server and _clean_server(info.server, scrubber)
     if info.settings:
-        info.settings = info.settings.model_copy(update={"extra_body": public_body(info.settings.extra_body)})
+        info.settings = info.settings.model_copy(
+            update={
+                "extra_body": public_body(info.settings.extra_body),
+                "system": info.settings.system and scrubber.text(info.settings.system),
+            }
+        )
     for field, value in info.environment:
         setattr(info.environment, field, value and scrubber.text(value))
     info.graders = {

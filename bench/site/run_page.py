@@ -8,13 +8,16 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-from bench.analysis.scores import estimate
+from bench.analysis.advice import STYLES
+from bench.analysis.scores import score_of
+from bench.core.chat import SAMPLING
 from bench.core.enums import Outcome
 from bench.server.info import ServerInfo
 from bench.site.board import Board, Entry
 from bench.site.results import PublicRun
 from bench.site.text import count, natural
-from bench.store.records import Estimate, ItemVerdict, RunInfo, Scores
+from bench.store.records import RunInfo
+from bench.store.scores import ItemVerdict, Score, Scores
 from bench.store.speed_records import Measurement
 from bench.suite.model import Suite, TaskSpec
 
@@ -23,6 +26,7 @@ _MAX_GROUPS = 40
 _SMALL_GROUP = 100
 _RIGHT = [ItemVerdict(id=str(number), outcome=Outcome.CORRECT) for number in range(_SMALL_GROUP)]
 _WRONG = [ItemVerdict(id=str(number), outcome=Outcome.WRONG) for number in range(_SMALL_GROUP)]
+_SAMPLING = dict(zip(SAMPLING, ("Temperature", "Top-p", "Top-k", "Min-p", "Presence penalty"), strict=True))
 _LINE_LENGTH = 100
 _LEVELS = {"easy": 1, "medium": 2, "hard": 3}
 
@@ -30,7 +34,7 @@ _LEVELS = {"easy": 1, "medium": 2, "hard": 3}
 class Group(NamedTuple):
     label: str
     n: int
-    estimate: Estimate | None
+    estimate: Score | None
 
 
 @dataclass(frozen=True)
@@ -84,15 +88,19 @@ def make_report(suite: Suite, board: Board, entry: Entry) -> Report:
 def _group(label: str, verdicts: Sequence[ItemVerdict]) -> Group:
     """`verdicts` hold no failed item."""
     items, right = len(verdicts), [verdict.outcome for verdict in verdicts].count(Outcome.CORRECT)
-    named = [verdict.cluster for verdict in verdicts if verdict.cluster]
+    named = [verdict.cluster or verdict.id for verdict in verdicts]
     common = items <= _SMALL_GROUP and len(set(named)) == len(named)
-    return Group(label, items, _share(right, items) if common else estimate(verdicts))
+    return Group(
+        label,
+        len({verdict.id for verdict in verdicts}),
+        _share(right, items) if common else score_of(verdicts),
+    )
 
 
 @cache
-def _share(right: int, items: int) -> Estimate | None:
+def _share(right: int, items: int) -> Score | None:
     """The score of independent items. Thousands of small groups have the same two counts."""
-    return estimate(_RIGHT[:right] + _WRONG[right:items])
+    return score_of(_RIGHT[:right] + _WRONG[right:items])
 
 
 def _breakdowns(spec: TaskSpec, verdicts: Sequence[ItemVerdict]) -> Iterator[tuple[str, list[Group]]]:
@@ -138,6 +146,11 @@ def software(server: ServerInfo) -> str:
     return " ".join(filter(None, (server.software, server.version)))
 
 
+def _server_sampling(server: ServerInfo) -> str:
+    told = ", ".join(f"{name} {value:g}" for name, value in (server.sampling or {}).items())
+    return f"the server's own ({told})" if told else "the server's own"
+
+
 def set_up(run: PublicRun) -> list[tuple[str, object]]:
     """Names and values. The page leaves out those with an empty value."""
     server, info = run.server, run.info
@@ -154,8 +167,20 @@ def set_up(run: PublicRun) -> list[tuple[str, object]]:
         return facts
     if settings := info.settings:
         facts += [
-            ("Temperature", f"{settings.temperature:g}"),
-            ("Seed", str(settings.seed)),
+            ("Sampling", settings.temperature is None and _server_sampling(server)),
+            *(
+                (label, f"{value:g}")
+                for name, label in _SAMPLING.items()
+                if (value := getattr(settings, name)) is not None
+            ),
+            ("Seed", "none" if settings.seed is None else str(settings.seed)),
+            ("Thinking", settings.thinking),
+            ("System text", settings.system),
+            (
+                "System role",
+                info.system_in_user and "not in the template, so its text went into the user's message",
+            ),
+            ("Exact loops", "cut" if settings.cut_loops else "left to run"),
             ("Output limit", f"{count(settings.max_tokens)} tokens"),
             ("Extra fields", settings.extra_body and json.dumps(settings.extra_body, ensure_ascii=False)),
         ]
@@ -164,6 +189,12 @@ def set_up(run: PublicRun) -> list[tuple[str, object]]:
     return [
         *facts,
         ("Rejected fields", ", ".join(info.dropped_fields)),
+        (
+            "Thinking arrives",
+            ", ".join(
+                f"{STYLES[style]} ({source})" for source, style in info.thinking.items() if style in STYLES
+            ),
+        ),
         ("Requests at once", info.concurrency),
         ("Imported replies", ", ".join(f"{task} ({origin})" for task, origin in info.imported.items())),
         ("Training cutoff", info.training_cutoff or "cutoff not published"),
@@ -188,24 +219,33 @@ def _command(*words: str, **options: object) -> str:
 
 
 def _scoring_commands(suite: Suite, argument: str, info: RunInfo, scores: Scores) -> Iterator[str]:
-    by_limit: dict[int | None, list[str]] = {}
+    by_size: dict[tuple[int | None, int], list[str]] = {}
     for name, task in scores.tasks.items():
         if name in info.imported:
             yield _command("import", "FILE", task=name, name=scores.name, suite=argument)
         else:
-            by_limit.setdefault(task.limit, []).append(name)
-    for limit, tasks in by_limit.items():
+            by_size.setdefault((task.limit, task.repeats), []).append(name)
+    for (limit, repeats), tasks in by_size.items():
         if settings := info.settings:
             yield _command(
                 "run",
+                *([] if settings.cut_loops else ["--keep-loops"]),
                 model=info.model,
                 name=scores.name,
                 suite=argument,
                 profile=scores.profile,
                 task=tasks if len(tasks) < len(suite.tasks) else None,
                 limit=limit,
-                temperature=f"{settings.temperature:.15g}",
-                seed=settings.seed,
+                repeats=repeats if repeats > 1 else None,
+                sampling="server" if settings.temperature is None else None,
+                **{
+                    name: f"{value:.15g}"
+                    for name in SAMPLING
+                    if (value := getattr(settings, name)) is not None
+                },
+                seed="none" if settings.seed is None else settings.seed,
+                thinking=settings.thinking,
+                system=settings.system,
                 max_tokens=settings.max_tokens,
                 concurrency=info.concurrency,
                 extra_body=settings.extra_body or None,

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from markupsafe import Markup
 
-from bench.store.records import Estimate
+from bench.store.scores import Score
 
 # What HTML, Markdown or a template engine could act on. Line ends are among them: a fence starts after one.
 _SPECIAL = re.compile(r"""[&<>"'`*_\[\]{}|\\#~$!\n]""")
@@ -29,7 +29,7 @@ def points(value: float | None) -> str:
     return "" if value is None else f"{value:.1f}"
 
 
-def in_words(estimate: Estimate) -> str:
+def in_words(estimate: Score) -> str:
     if estimate.low is None or estimate.high is None:
         return points(estimate.score)
     return f"{points(estimate.score)} (95% interval {points(estimate.low)} to {points(estimate.high)})"

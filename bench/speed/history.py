@@ -1,4 +1,4 @@
-"""Putting a measurement into its run's folder, beside what is there."""
+"""A run's earlier speed figures, and storing new ones beside them."""
 
 from bench.core.enums import Route
 from bench.core.errors import InputError
@@ -6,26 +6,35 @@ from bench.server.info import ServerInfo
 from bench.speed.plan import SpeedPlan
 from bench.speed.summary import warnings_for
 from bench.store.identity import Change, weight_changes
-from bench.store.run import write_record
-from bench.store.speed_records import FILE_NAME, Measurement, StoredSpeed, read_speed
+from bench.store.speed_records import Measurement, StoredSpeed
 
 _SETTING = {"model", "base_url", "server", "hardware", "output_tokens", "temperature", "extra_body"}
+_SERVER_FACTS = {
+    "software",
+    "version",
+    "model_file",
+    "quantisation",
+    "weights",
+    "context_size",
+    "slots",
+    "proxy",
+}
 
 
-class Shelf:
-    """What a run's folder held when the measurement began. Use it under the folder's lock."""
+class SpeedHistory:
+    """What a run held when the measurement began. Use it under the run's lock."""
 
     def __init__(self, plan: SpeedPlan) -> None:
         self._plan = plan
-        self._folder = plan.folder
-        self._info = plan.folder.read_info()
-        stored = read_speed(plan.folder.path)
+        self._run = plan.run
+        self._info = plan.run.read_info()
+        stored = plan.run.read_speed()
         self._routes = stored.routes if stored else {}
         self._earlier = self._routes.get(plan.route)
         for record in (self._info, stored):
             if record and record.model != plan.model:
                 raise InputError(
-                    f"The run {self._folder.name} holds another model: "
+                    f"The run {self._run.name} holds another model: "
                     f"{Change(setting='model', a=record.model, b=plan.model)}.",
                     "Choose another --name. If this server has another name for the same model, "
                     f"give --model {record.model} --alias {plan.served_name}.",
@@ -35,13 +44,13 @@ class Shelf:
         for known in (self._info, *self._routes.values()):
             if known and (changes := weight_changes(known.server, server)):
                 raise InputError(
-                    f"The run {self._folder.name} holds other weights: {', '.join(map(str, changes))}.",
+                    f"The run {self._run.name} holds other weights: {', '.join(map(str, changes))}.",
                     "Load the same ones, or choose another --name.",
                 )
         direct = self._earlier if self._plan.route is Route.DIRECT else None
         if server.proxy and direct and not direct.server.proxy:
             raise InputError(
-                f"This is a proxy, whose figures would replace the direct ones of {self._folder.name}.",
+                f"This is a proxy, whose figures would replace the direct ones of {self._run.name}.",
                 "Add --route hub to store both.",
             )
 
@@ -58,6 +67,12 @@ class Shelf:
         if self._earlier is None:
             return []
         before, after = self._earlier.model_dump(include=_SETTING), new.model_dump(include=_SETTING)
+        for server in (
+            before["server"],
+            after["server"],
+        ):  # Files of version 0.1 lack the server's other facts.
+            for fact in server.keys() - _SERVER_FACTS:
+                del server[fact]
         before["hardware"] = before["hardware"] or after["hardware"]
         return [name.replace("_", " ") for name in after if before[name] != after[name]]
 
@@ -82,7 +97,6 @@ class Shelf:
             ]
         merged.warnings = list(warnings_for(merged))
         routes = dict(sorted((self._routes | {new.route: merged}).items()))
-        folder = self._folder
-        record = StoredSpeed(name=folder.name, model=self._plan.model, suite=folder.suite, routes=routes)
-        write_record(folder.path / FILE_NAME, record)
+        run = self._run
+        run.write_speed(StoredSpeed(name=run.name, model=self._plan.model, suite=run.suite, routes=routes))
         return merged

@@ -1,5 +1,6 @@
 """What a speed measurement is asked to do."""
 
+import logging
 import math
 import re
 from collections.abc import Sequence
@@ -13,6 +14,8 @@ from bench.server.address import Address
 from bench.server.timeout import DEFAULT_SILENCE_S
 from bench.speed.sample import FEWEST_TOKENS
 from bench.store.run import Run
+
+log = logging.getLogger("bench")
 
 DEFAULT_CONTEXTS = (512, 2048, 8192, 32_768, 131_072, 524_288)
 LONGEST_UNTOLD = 131_072
@@ -30,7 +33,7 @@ _NUMBER = re.compile(r"([0-9]{1,9})(k?)", re.IGNORECASE)
 
 @dataclass(frozen=True, kw_only=True)
 class SpeedPlan:
-    folder: Run
+    run: Run
     model: str
     address: Address
     route: Route = Route.DIRECT
@@ -71,8 +74,8 @@ def parse_numbers(option: str, typed: Sequence[str]) -> list[int]:
     """The numbers in values such as `512`, `1,4,16` or `8k`, sorted and each once."""
     numbers = set()
     for text in typed:
-        if option == "--context" and _is_one_number(text.strip()):
-            text = text.replace(",", "")
+        if option == "--context" and re.fullmatch(r"[0-9]{1,3}(,[0-9]{3}){1,2}", text.strip()):
+            text = _read_commas(text.strip())
         for part in re.split(r"[,\s]+", text.strip(", ")):
             if not (number := _NUMBER.fullmatch(part)):
                 raise InputError(
@@ -82,12 +85,18 @@ def parse_numbers(option: str, typed: Sequence[str]) -> list[int]:
     return sorted(numbers)
 
 
-def _is_one_number(text: str) -> bool:
+def _read_commas(text: str) -> str:
     """`4,000` and `32,768` are one context each, as our own tables print them. `128,512` are two."""
-    if not re.fullmatch(r"[0-9]{1,3}(,[0-9]{3}){1,2}", text):
-        return False
-    too_small = any(int(part) < _LIMITS["--context"][0] for part in text.split(","))
-    return too_small or int(text.replace(",", "")) % 1024 == 0
+    joined, parts = text.replace(",", ""), text.split(",")
+    if any(int(part) < _LIMITS["--context"][0] or part.startswith("0") for part in parts):
+        return joined
+    if int(joined) % 1024 == 0:
+        log.info(
+            "--context %s is read as one context of %s tokens. For several, repeat --context.", text, joined
+        )
+        return joined
+    log.info("--context %s is read as the contexts %s. For one, write %s.", text, " and ".join(parts), joined)
+    return text
 
 
 def _require_range(option: str, numbers: Sequence[int]) -> None:

@@ -1,23 +1,26 @@
 """A whole speed measurement: the warm-up, each context, each load level, stored as it goes.
 
-measurement = measure_speed(SpeedPlan(folder=folder, model="qwen3", address=address, contexts=[512]))
+measurement = measure_speed(SpeedPlan(run=run, model="qwen3", address=address, contexts=[512]))
 """
 
-import asyncio
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from pydantic import Field
+
 from bench.core.chat import Settings
 from bench.core.errors import InputError
+from bench.core.loop import Loop
 from bench.server.client import ChatClient
 from bench.server.errors import ServerError, TooLongError, UnauthorisedError
-from bench.speed.history import Shelf
+from bench.speed.history import SpeedHistory
 from bench.speed.plan import DEFAULT_CONTEXTS, LONGEST_UNTOLD, SpeedPlan
 from bench.speed.sampler import Sampler
 from bench.speed.summary import mislabelled, warnings_for
 from bench.store.identity import recordable
 from bench.store.records import now
+from bench.store.run import Run
 from bench.store.speed_records import Failure, Measurement
 
 log = logging.getLogger("bench")
@@ -32,31 +35,39 @@ class Step:
     total: int
 
 
+class SpeedResult(Measurement):
+    """What was measured now, and the run that stores it."""
+
+    run: Run = Field(exclude=True)
+    forecast: str | None = Field(default=None, exclude=True)
+    """How long the profiles take at this speed, in a sentence."""
+
+
 class SpeedInterrupt(KeyboardInterrupt):
     """Ctrl-C. `measurement` holds what was done by then, which is stored."""
 
-    def __init__(self, measurement: Measurement) -> None:
+    def __init__(self, measurement: SpeedResult) -> None:
         super().__init__()
         self.measurement = measurement
 
 
 def measure_speed(plan: SpeedPlan, progress: Callable[[Step], None] = lambda _: None) -> Measurement:
     """Measure, store, and return what was measured now. A context that fails is in `failed`, not raised."""
-    with plan.folder.lock():
-        work = _Work(plan, progress)
+    with Loop() as loop, plan.run.lock():
+        work = _SpeedRun(plan, progress)
         try:
-            asyncio.run(work.run())
+            loop.run(work.run())
         except KeyboardInterrupt:
-            raise SpeedInterrupt(work.measurement) from None
+            raise SpeedInterrupt(SpeedResult(**vars(work.measurement), run=plan.run)) from None
     return work.measurement
 
 
-class _Work:
+class _SpeedRun:
     def __init__(self, plan: SpeedPlan, progress: Callable[[Step], None]) -> None:
         self._plan = plan
         self._progress = progress
         self._label = ""
-        self._shelf = Shelf(plan)
+        self._history = SpeedHistory(plan)
         self._client = ChatClient(plan.address, plan.served_name, silence_s=plan.silence_s)
         self._sampler = Sampler(
             self._client, plan, lambda done: progress(Step(self._label, done, plan.repetitions))
@@ -65,7 +76,7 @@ class _Work:
             route=plan.route,
             model=plan.served_name,
             date=now(),
-            hardware=" ".join((plan.hardware or "").split()) or self._shelf.known_hardware(),
+            hardware=" ".join((plan.hardware or "").split()) or self._history.known_hardware(),
             base_url=plan.address.url,
             temperature=plan.temperature,
             extra_body=recordable(Settings(extra_body=plan.extra_body)).extra_body,
@@ -84,16 +95,16 @@ class _Work:
 
     async def _prepare(self) -> None:
         measurement = self.measurement
-        self._shelf.require_same_server(await self._client.describe())
+        self._history.require_same_server(await self._client.describe())
         self._progress(Step("Warm-up", 0, 1))
         await self._sampler.warm_up()
         measurement.server = self._client.info  # A proxy may show only in a reply.
-        self._shelf.require_same_server(measurement.server)
+        self._history.require_same_server(measurement.server)
         measurement.round_trip_s = self._sampler.round_trip_s
         measurement.output_tokens = self._sampler.output_tokens
         if warning := mislabelled(measurement):
             log.warning("%s", warning)
-        if changes := self._shelf.setting_changes(measurement):
+        if changes := self._history.setting_changes(measurement):
             log.info(
                 "The setting has changed (%s), so the new figures replace all stored for the route %s.",
                 ", ".join(changes),
@@ -148,4 +159,4 @@ class _Work:
     def _store(self) -> Measurement | None:
         """Failures alone are not stored: they would displace figures, or take up the run's name."""
         self.measurement.warnings = list(warnings_for(self.measurement))
-        return self._shelf.store(self.measurement) if self.measurement.contexts else None
+        return self._history.store(self.measurement) if self.measurement.contexts else None

@@ -1,20 +1,24 @@
-"""What makes two runs, or two sittings of one run, the same."""
+"""What makes two runs, or two commands on one run, the same."""
 
 import json
 import os
 import platform
 import re
+from collections.abc import Mapping
 
 from pydantic import BaseModel, JsonValue
 
 from bench import __version__
 from bench.core.chat import Settings
+from bench.core.errors import shortened
 from bench.server.info import ServerInfo
 from bench.store.records import Environment, RunInfo
+from bench.store.run import Run
 
 _SECRET = re.compile(
     r"(?i)(^|[_-])(api_?key|key|secret|password|authorization|credentials?|(?<=auth_)token|(?<=access_)token|(?<=api_)token)$|^token$"
 )
+_NOT_RECORDED = "(not recorded)"
 _URL_CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@")
 
 
@@ -24,7 +28,7 @@ class Change(BaseModel):
     b: JsonValue
 
     def __str__(self) -> str:
-        a, b = (json.dumps(value, ensure_ascii=False) for value in (self.a, self.b))
+        a, b = (shortened(json.dumps(value, ensure_ascii=False)) for value in (self.a, self.b))
         return f"{self.setting} ({a}, now {b})"
 
 
@@ -47,10 +51,29 @@ def recordable(settings: Settings) -> Settings:
         if isinstance(value, list):
             return [clean(name, inner) for inner in value]
         if isinstance(value, str):
-            return "(not recorded)" if _SECRET.search(name) else _URL_CREDENTIALS.sub("", value)
+            return _NOT_RECORDED if _SECRET.search(name) else _URL_CREDENTIALS.sub("", value)
         return value
 
     return settings.model_copy(update={"extra_body": clean("", settings.extra_body)})
+
+
+def lacks_secrets(settings: Settings) -> bool:
+    """Whether `recordable` took a key out of these settings."""
+    return _NOT_RECORDED in json.dumps(settings.extra_body)
+
+
+def changes_since_speed(run: Run, model: str, server: ServerInfo | None = None) -> list[Change]:
+    """How `model` on `server` differs from the model whose speed the run holds."""
+    if (timed := run.read_speed()) is None:
+        return []
+    changes = model_changes(timed.model, model)
+    return changes + [
+        change for route in timed.routes.values() for change in weight_changes(route.server, server)
+    ]
+
+
+def model_changes(a: str, b: str) -> list[Change]:
+    return [Change(setting="model", a=a, b=b)] if a != b else []
 
 
 def weight_changes(a: ServerInfo | None, b: ServerInfo | None) -> list[Change]:
@@ -69,8 +92,20 @@ def weight_changes(a: ServerInfo | None, b: ServerInfo | None) -> list[Change]:
     return [fact for fact in told if fact.a and fact.b and str(fact.a).lower() != str(fact.b).lower()]
 
 
+def sampling_changes(a: ServerInfo, b: ServerInfo) -> list[Change]:
+    """In the server's own sampling, where both sides tell it. It matters under `--sampling server`."""
+    if not (a.sampling and b.sampling):
+        return []
+    return _differences(
+        *(
+            {f"the server's {name}": value for name, value in told.items()}
+            for told in (a.sampling, b.sampling)
+        )
+    )
+
+
 def setting_changes(a: Settings, b: Settings) -> list[Change]:
-    return _differences(a.model_dump(), b.model_dump())
+    return _differences(a.model_dump(mode="json"), b.model_dump(mode="json"))
 
 
 def changes(a: RunInfo, b: RunInfo) -> list[Change]:
@@ -80,9 +115,16 @@ def changes(a: RunInfo, b: RunInfo) -> list[Change]:
 
 def _facts(info: RunInfo, other: RunInfo) -> dict[str, JsonValue]:
     facts: dict[str, JsonValue] = {"model": info.model, "bench": info.environment.bench}
-    facts |= info.settings.model_dump() if info.settings else {}
-    facts |= info.server.model_dump(exclude={"slots"}) if info.server else {}
+    facts |= info.settings.model_dump(mode="json") if info.settings else {}
+    facts |= (
+        info.server.model_dump(exclude={"slots", "sampling", "size_bytes", "supports_tools"})
+        if info.server
+        else {}
+    )
+    if info.server and info.settings and info.settings.temperature is None:
+        facts["server's sampling"] = dict(info.server.sampling or {})
     facts |= {"concurrency": info.concurrency, "dropped_fields": [*info.dropped_fields]}
+    facts["system_in_user"] = info.system_in_user
     for task in info.data.keys() & other.data.keys():
         facts[f"{task} data"] = [file.sha256[:12] for file in info.data[task]]
         facts[f"{task} replies"] = info.imported.get(task, "server")
@@ -90,9 +132,9 @@ def _facts(info: RunInfo, other: RunInfo) -> dict[str, JsonValue]:
     return facts
 
 
-def _differences(a: dict[str, JsonValue], b: dict[str, JsonValue]) -> list[Change]:
+def _differences(a: Mapping[str, JsonValue], b: Mapping[str, JsonValue]) -> list[Change]:
     return [
         Change(setting=name, a=a.get(name), b=b.get(name))
-        for name in sorted(a | b)
+        for name in sorted({*a, *b})
         if a.get(name) != b.get(name)
     ]

@@ -1,21 +1,28 @@
-"""The append-only files of a run. A crash can tear their last line, and nothing else."""
+"""A task's stored replies, and the one rule for which of them count."""
 
-import logging
-import os
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from operator import not_
 from pathlib import Path
-from typing import Annotated, Generic, Literal, TypeVar
+from typing import Annotated, Generic, Literal, NamedTuple, TypeVar
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from bench.core.chat import Reply
-from bench.core.errors import InputError
+from bench.core.enums import Redo
+from bench.store.journal import Journal
 
-log = logging.getLogger("bench")
-
-Line = TypeVar("Line", bound=BaseModel)
+Kept = TypeVar("Kept")
 Origin = Literal["server", "file", "lm-eval"]
+Withdrawal = Redo | Literal["weights", "server_limit"]
+"""Why a reply no longer counts: `--redo`, weights that could not be confirmed, or `--redo-truncated`."""
+
+
+class Attempt(NamedTuple):
+    """One asking of an item. Without `--repeats`, each item has only repeat 0."""
+
+    id: str
+    repeat: int = 0
 
 
 class Choices(BaseModel, frozen=True):
@@ -29,22 +36,38 @@ class TokenLimits(BaseModel, frozen=True):
 
 
 class StoredReply(Reply, frozen=True):
-    """A line of `replies/<task>.jsonl`. Of several for one item and prompt, the last counts."""
+    """A line of `replies/<task>.jsonl`."""
 
     format: Literal[1] = 1
     id: str
+    repeat: int = Field(default=0, ge=0, exclude_if=not_)
     prompt: str
-    """A hash of the item's messages, so that a reply is never graded against another question."""
+    """The item's `prompt_hash` when it was asked."""
     origin: Origin = "server"
     limits: TokenLimits | None = None
     """Those under which it was asked for."""
     choices: Choices | None = None
     """The options as another tool showed them, which its reply's letter refers to."""
+    earlier: list[Reply] = Field(default=[], exclude_if=not_)
+    """The replies before this one in the same conversation."""
+    unfinished: bool = Field(default=False, exclude_if=not_)
+    """The conversation goes on after this reply."""
+    withdrawn: Withdrawal | None = None
+    """The line is no reply. It says that the attempt's earlier lines no longer count."""
+
+    @property
+    def attempt(self) -> Attempt:
+        return Attempt(self.id, self.repeat)
+
+    @property
+    def conversation(self) -> list[Reply]:
+        return [*self.earlier, self]
 
     def is_outgrown(self, now: TokenLimits | None) -> bool:
         """Whether it was truncated, and would have room to go on under the limits `now`."""
         then = self.limits
-        if not (self.truncated and then and now):
+        # A loop that bench cut would be cut at the same place again.
+        if not (self.truncated and then and now) or self.tokens_saved is not None:
             return False
         # Under the same `max_tokens`, more context helps only a reply that ended short of it.
         more_context = (now.context_size or 0) > (then.context_size or 0)
@@ -52,79 +75,72 @@ class StoredReply(Reply, frozen=True):
         return now.max_tokens > then.max_tokens or (more_context and ended_short)
 
 
-class Journal(Generic[Line]):
-    """A JSON Lines file of one kind of record. Only the holder of the run's lock appends."""
+@dataclass
+class Standing(Generic[Kept]):
+    """What a task's file of replies says of each attempt."""
 
-    def __init__(self, path: Path, kind: type[Line]) -> None:
-        self.path = path
-        self._kind = kind
-        self._descriptor: int | None = None
+    replies: dict[Attempt, Kept] = field(default_factory=dict)
+    """The replies that count."""
+    unfinished: dict[Attempt, int] = field(default_factory=dict)
+    """The offset of each conversation that can go on."""
+    outgrown: set[Attempt] = field(default_factory=set)
+    """Truncated under lower limits than the run's, so they wait to be asked again."""
+    redone: dict[Attempt, Redo] = field(default_factory=dict)
+    """The redo that the attempt's score records."""
+    last_redo: dict[Attempt, Redo] = field(default_factory=dict)
+    seen: set[Attempt] = field(default_factory=set)
+    """Every attempt with a line, whether or not it counts."""
 
-    def scan(self) -> Iterator[tuple[int, Line]]:
-        """Each whole record with its offset. Damaged lines are passed over, never removed."""
-        offset = 0
-        with suppress(FileNotFoundError), self.path.open("rb") as file:
-            for number, line in enumerate(file, 1):
-                try:
-                    if line.strip():
-                        yield offset, self._parse(line)
-                except ValidationError as error:
-                    self._report(number, error)
-                offset += len(line)
+    def withdraw(self, attempt: Attempt, why: Withdrawal | None = None) -> None:
+        self.replies.pop(attempt, None)
+        self.unfinished.pop(attempt, None)
+        self.outgrown.discard(attempt)
+        if isinstance(why, Redo):
+            self.last_redo[attempt] = why
+            # A second chance after a wrong answer stays on record until all replies are asked afresh.
+            if why is Redo.ALL or self.redone.get(attempt) is not Redo.WRONG:
+                self.redone[attempt] = why
 
-    def read(self, offset: int) -> Line:
-        with self.path.open("rb") as file:
-            file.seek(offset)
-            return self._parse(file.readline())
 
-    def append(self, record: Line) -> int:
-        """Returns the record's offset. Once it has, the record survives the end of this process."""
-        descriptor = self._descriptor or self._open()
-        line = memoryview(f"{record.model_dump_json(exclude_none=True)}\n".encode())
-        offset = os.lseek(descriptor, 0, os.SEEK_END)
-        try:
-            while line:
-                line = line[os.write(descriptor, line) :]
-        except OSError as error:
-            os.ftruncate(descriptor, offset)
-            raise OSError(error.errno, error.strerror, str(self.path)) from None
-        return offset
+class Replies(Journal[StoredReply]):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, StoredReply)
 
-    def sync(self) -> None:
-        """Make what was appended survive a power cut too."""
-        if self._descriptor is not None:
-            os.fsync(self._descriptor)
+    def standing(
+        self,
+        prompts: Mapping[str, str],
+        limits: TokenLimits | None,
+        keep: Callable[[int, StoredReply], Kept],
+    ) -> Standing[Kept]:
+        """Which reply counts: an attempt's last one to the present prompt, unless withdrawn or outgrown.
 
-    def close(self) -> None:
-        if self._descriptor is not None:
-            self.sync()
-            os.close(self._descriptor)
-            self._descriptor = None
+        `prompts` has the present `prompt_hash` by item id; an item that it leaves out may have any.
+        `limits` is the run's `redo_under`. `keep` gets a reply with its offset, and returns what is to stay
+        in memory, since a task's replies can take gigabytes.
+        """
+        found = Standing[Kept]()
+        for offset, reply in self.scan():
+            attempt = reply.attempt
+            found.seen.add(attempt)
+            if prompts.get(reply.id, reply.prompt) != reply.prompt:
+                continue
+            found.withdraw(attempt, reply.withdrawn)
+            if reply.is_outgrown(limits):
+                found.outgrown.add(attempt)
+            elif reply.unfinished:
+                found.unfinished[attempt] = offset
+            elif not reply.withdrawn:
+                found.replies[attempt] = keep(offset, reply)
+        return found
 
-    def _parse(self, line: bytes) -> Line:
-        return self._kind.model_validate_json(line.removeprefix(b"\xef\xbb\xbf"))
+    def offsets(self, prompts: Mapping[str, str], limits: TokenLimits | None) -> dict[Attempt, int]:
+        """Where the replies that count to the items of `prompts` are, for `read`."""
+        counting = self.standing(prompts, limits, lambda offset, _: offset).replies
+        return {attempt: offset for attempt, offset in counting.items() if attempt.id in prompts}
 
-    def _report(self, number: int, error: ValidationError) -> None:
-        if any(problem["loc"] == ("format",) for problem in error.errors()):
-            raise InputError(f"{self.path} was written by a newer version.", "Upgrade bench.") from None
-        log.warning("Line %d of %s is torn or damaged, and was passed over.", number, self.path)
-
-    def _open(self) -> int:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        ignore = self.path.with_name(".gitignore")
-        if not ignore.exists() or not ignore.stat().st_size:
-            ignore.write_text("# Replies are large, and those to GPQA must not be published.\n*\n")
-        descriptor = self._descriptor = os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o666)
-        size = os.fstat(descriptor).st_size
-        if size and os.pread(descriptor, 1, size - 1) != b"\n":
-            self._mend_last_line(descriptor, size)
-        return descriptor
-
-    def _mend_last_line(self, descriptor: int, size: int) -> None:
-        with self.path.open("rb") as file:
-            last = next(line for line in file if not line.endswith(b"\n"))
-        try:
-            self._parse(last)
-            os.write(descriptor, b"\n")
-        except ValidationError:
-            os.ftruncate(descriptor, size - len(last))
+    def withdraw(self, attempts: Iterable[tuple[Attempt, str]], why: Withdrawal) -> None:
+        """Make the replies to these attempts, each with its prompt's hash, stop counting. None is deleted."""
+        for attempt, prompt in attempts:
+            self.append(
+                StoredReply(id=attempt.id, repeat=attempt.repeat, prompt=prompt, content="", withdrawn=why)
+            )

@@ -1,11 +1,10 @@
 """The folders of stored runs: `results/<suite>/<name>/`."""
 
-import fcntl
+import codecs
 import json
-import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from typing import TypeVar
@@ -14,9 +13,11 @@ from pydantic import BaseModel, ValidationError
 
 from bench.core.enums import Profile
 from bench.core.errors import InputError, first_problem, suggest
-from bench.core.files import digest, write_atomically
-from bench.store.records import RunInfo, Scores
-from bench.store.replies import Journal, StoredReply
+from bench.core.files import digest, lock, write_atomically
+from bench.store.records import RunInfo
+from bench.store.replies import Replies
+from bench.store.scores import Scores
+from bench.store.speed_records import StoredSpeed
 from bench.suite.loader import load_suite
 
 Stored = TypeVar("Stored", bound=BaseModel)
@@ -54,16 +55,18 @@ def read_record(path: Path, kind: type[Stored]) -> Stored | None:
     if path.stat().st_size > MAX_RECORD_BYTES:
         raise InputError(f"{path} is over 200 MB, so it is no result file.", "Move it out of the way.")
     try:
-        return kind.model_validate_json(path.read_text("utf-8-sig", "replace"))
+        return kind.model_validate_json(path.read_bytes().removeprefix(codecs.BOM_UTF8))
     except ValidationError as error:
         if any(problem["loc"] == ("format",) for problem in error.errors()):
             raise InputError(
                 f"{path} has a format that this version does not know.", "Upgrade bench."
             ) from None
-        rebuild = ", or delete it and run `bench score` to make it again" if kind is Scores else ""
-        raise InputError(
-            f"{path} is damaged: {first_problem(error)}.", f"Restore it from git or a backup{rebuild}."
-        ) from None
+        raise _damaged(path, kind, first_problem(error)) from None
+
+
+def _damaged(path: Path, kind: type[BaseModel], problem: str) -> InputError:
+    rebuild = ", or delete it and run `bench score` to make it again" if kind is Scores else ""
+    return InputError(f"{path} is damaged: {problem}.", f"Restore it from git or a backup{rebuild}.")
 
 
 def write_record(path: Path, record: BaseModel) -> None:
@@ -72,6 +75,8 @@ def write_record(path: Path, record: BaseModel) -> None:
 
 @dataclass(frozen=True)
 class Run:
+    """One model's scores and speed on one suite. Every command reads and writes them through this."""
+
     results: Path
     suite: str
     name: str
@@ -87,10 +92,16 @@ class Run:
         write_record(self.path / "run.json", info)
 
     def read_scores(self, profile: Profile) -> Scores | None:
-        scores = read_record(self.path / f"{profile}.json", Scores)
-        if scores:
-            scores.name = self.name  # Renaming the folder renames the run.
+        path = self.path / f"{profile}.json"
+        if (scores := read_record(path, Scores)) is None:
+            return None
+        if (scores.suite, scores.profile) != (self.suite, profile):
+            raise _damaged(path, Scores, f"it holds profile {scores.profile} of suite {scores.suite}")
+        scores.name = self.name  # Renaming the folder renames the run.
         return scores
+
+    def all_scores(self) -> dict[Profile, Scores]:
+        return {profile: scores for profile in Profile if (scores := self.read_scores(profile))}
 
     def best_scores(self, profile: Profile | None = None) -> Scores | None:
         """The scores of `profile`, or else the more complete ones."""
@@ -117,25 +128,30 @@ class Run:
         text = f'{head},\n  "verdicts": {{\n{tasks}\n  }}\n}}\n'
         write_atomically(self.path / f"{scores.profile}.json", text)
 
-    def replies(self, task: str) -> Journal[StoredReply]:
-        return Journal(self.path / "replies" / f"{task}.jsonl", StoredReply)
+    def read_speed(self) -> StoredSpeed | None:
+        return read_record(self.speed_path, StoredSpeed)
 
-    def read_replies(self, task: str) -> dict[str, StoredReply]:
-        """The last reply to each item, by id."""
-        return {reply.id: reply for _, reply in self.replies(task).scan()}
+    def write_speed(self, speed: StoredSpeed) -> None:
+        write_record(self.speed_path, speed)
+
+    @property
+    def speed_path(self) -> Path:
+        return self.path / "speed.json"
+
+    def replies(self, task: str) -> Replies:
+        return Replies(self.path / "replies" / f"{task}.jsonl")
 
     def tasks_with_replies(self) -> list[str]:
         return sorted(path.stem for path in self.path.glob("replies/*.jsonl") if path.stat().st_size)
 
     @contextmanager
     def lock(self) -> Iterator[None]:
-        """Be the only writer. The system drops the lock with the process, however that ends."""
+        """Be the only writer."""
         made = [folder for folder in (self.path, *self.path.parents) if not folder.exists()]
         self.path.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(self.path, os.O_RDONLY)
-        try:
+        with ExitStack() as stack:
             try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                stack.enter_context(lock(self.path, wait=False))
             except BlockingIOError:
                 raise InputError(
                     f"Another bench is working on the run {self.name} right now.",
@@ -147,8 +163,6 @@ class Run:
                 with suppress(OSError):  # A command that was refused leaves no empty folders.
                     for folder in made:
                         folder.rmdir()
-        finally:
-            os.close(descriptor)
 
 
 def list_runs(results: Path, suite: str | None = None) -> list[Run]:

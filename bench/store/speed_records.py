@@ -1,7 +1,6 @@
 """`speed.json`: a run's speed by route, with every raw sample."""
 
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field, JsonValue
@@ -9,9 +8,6 @@ from pydantic import AwareDatetime, Field, JsonValue
 from bench.core.enums import Route
 from bench.server.info import ServerInfo
 from bench.store.records import Record
-from bench.store.run import read_record
-
-FILE_NAME = "speed.json"
 
 Positive = Annotated[float, Field(gt=0)]
 Count = Annotated[int, Field(gt=0)]
@@ -194,8 +190,3 @@ class StoredSpeed(Record):
         direct = {row.context: row for row in self.routes[Route.DIRECT].contexts}
         through_hub = self.routes[Route.HUB].contexts
         return [_overhead(row, direct[row.context]) for row in through_hub if row.context in direct]
-
-
-def read_speed(folder: Path) -> StoredSpeed | None:
-    """The speed stored in a run's folder, if there is any."""
-    return read_record(folder / FILE_NAME, StoredSpeed)

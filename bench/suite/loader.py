@@ -47,10 +47,12 @@ def load_suite(name: str | Path) -> Suite:
             "Correct it; the manual's page on own tasks lists the keys.",
         ) from None
     tasks = tuple(
-        task.model_copy(update={"file": path.parent / task.file.expanduser()}) if task.file else task
+        task.model_copy(
+            update={"folder": path.parent, "file": task.file and path.parent / task.file.expanduser()}
+        )
         for task in suite.tasks
     )
-    return suite.model_copy(update={"tasks": tasks})
+    return suite.model_copy(update={"tasks": tasks, "path": path})
 
 
 def choose_tasks(suite: Suite, names: Sequence[str] | None) -> list[TaskSpec]:

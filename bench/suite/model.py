@@ -92,7 +92,7 @@ class Source(_Table):
 
 
 class TaskSpec(_Table):
-    """A task's entry. Items come from `sources` through the module of its name, or from a local `file`."""
+    """A task's entry. Its items come from pinned `sources`, a local `file`, or its `module` alone."""
 
     name: Slug
     category: Annotated[str, Field(min_length=1, max_length=64)]
@@ -102,8 +102,10 @@ class TaskSpec(_Table):
     weight: Annotated[float, Field(gt=0)] = 1
     quick_n: Annotated[int, Field(gt=0)] | None = None
     """Items in profile quick; all of them if left out."""
+    full_n: Annotated[int, Field(gt=0)] | None = None
+    prompt_tokens: Annotated[int, Field(gt=0)] = 200
     reply_tokens: Annotated[int, Field(gt=0)] = 500
-    """A rough reply length. It only decides which tasks start first."""
+    """With `full_n` and `prompt_tokens`, rough sizes. They order the work and forecast its time."""
     sources: tuple[str, ...] = ()
     file: Path | None = None
     """A JSON Lines, CSV or .xlsx file of items, relative to the suite file."""
@@ -113,8 +115,10 @@ class TaskSpec(_Table):
     """How the items of `file` are asked and graded."""
     language: Literal["en", "de"] = "en"
     """The language of the prompt around the items of `file`."""
-    module: Slug | None = None
-    """The module in `bench.tasks`, where it differs from the name."""
+    module: Annotated[str, Field(min_length=1, max_length=1000, pattern=r"^[^\x00-\x1f]+$")] | None = None
+    """A module of `bench.tasks` that differs from the name, or the user's own file, module or entry point."""
+    folder: Path | None = None
+    """The suite file's folder, which the loader fills in."""
     private: bool = False
     """The authors ask that questions and replies are never published."""
     note: str = ""
@@ -123,8 +127,8 @@ class TaskSpec(_Table):
 
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:
-        if bool(self.sources) == (self.file is not None):
-            raise ValueError("needs either `file` or `sources`")
+        if (self.sources and self.file) or not (self.sources or self.file or self.module):
+            raise ValueError("needs either `file` or `sources`, or a `module` that makes its items")
         if self.file is not None and (self.type is None) == (self.module is None):
             raise ValueError('`file` needs a `type`: "multiple_choice", "math", "exact" or "json"')
         return self
@@ -137,6 +141,8 @@ class Suite(_Table):
     """False for a suite that only shows that things work."""
     tasks: Annotated[tuple[TaskSpec, ...], Field(min_length=1)]
     sources: dict[str, Source] = {}
+    path: Path | None = None
+    """The suite's file, which the loader fills in."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -58,6 +58,9 @@ class Verdict:
     passage: str | None = None
     """The words of the reply that state the answer, exactly as they stand there. They are not published."""
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "outcome", Outcome(self.outcome))  # A user's task may give "correct".
+
 
 class Task(ABC, Generic[Key]):
     """A task writes `load` and `grade`. One that holds a conversation adds `follow_up` and `grade_turns`.

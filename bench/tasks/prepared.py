@@ -5,6 +5,7 @@ A task's items are prepared once and kept in the cache, so that a run starts wit
 
 import hashlib
 import json
+import time
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
@@ -13,6 +14,8 @@ from functools import cache, cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
+
+from pydantic import TypeAdapter
 
 import bench
 from bench.core.enums import Profile
@@ -24,8 +27,12 @@ from bench.datasets.fetch import DataFile, TaskData, fetch_task
 from bench.suite.fingerprint import check_lock, fingerprint
 from bench.suite.model import Suite, TaskSpec
 from bench.suite.sample import sample_order
+from bench.tasks import plugins
 from bench.tasks.base import Item, Task
-from bench.tasks.registry import make_task
+from bench.tasks.registry import guarded, is_shipped, make_task
+
+_UNUSED_S = 30 * 24 * 3600
+"""Prepared items that no command has used for this long are deleted."""
 
 
 @dataclass
@@ -34,6 +41,8 @@ class LoadedTask:
     files: list[DataFile]
     version: str
     """Changes with anything that could change an item or a verdict: entry, data or code."""
+    grader: str
+    """The grader's version, as a run records it."""
     total: int
     data: str
     """A hash of all prompts and right answers."""
@@ -56,6 +65,8 @@ class LoadedTask:
         return min(self.total, quick_n or self.total, limit or self.total)
 
     def sample(self, profile: Profile, limit: int | None = None) -> list[Item[Any]]:
+        if not self._prepared.exists():  # Another command pruned it after this one had loaded the task.
+            _prepare(self.task, TaskData(dict(self.task.files), self.files), self._prepared)
         with self._prepared.open("rb") as file:
             return [Item(**json.loads(line)) for line in islice(file, 1, 1 + self.size(profile, limit))]
 
@@ -65,62 +76,99 @@ def load_tasks(suite: Suite, specs: Iterable[TaskSpec], progress: Progress | Non
 
 
 def suite_fingerprint(suite: Suite) -> str:
-    seen = fingerprint(suite, {spec.name: make_task(spec, {}).templates() for spec in suite.tasks})
+    seen = fingerprint(suite, {spec.name: _templates(spec) for spec in suite.tasks})
     check_lock(suite.version, seen)
     return seen
+
+
+def grader_version(spec: TaskSpec) -> str:
+    """A user's own code need not raise its version: any edit counts as a new one."""
+    version = str(make_task(spec, {}).grader_version)
+    return version if is_shipped(spec) else f"{version}+{plugins.code_hash(spec)[:8]}"
+
+
+def _templates(spec: TaskSpec) -> dict[str, str]:
+    with guarded(spec):
+        return make_task(spec, {}).templates()
 
 
 @cache
 def _code_version() -> str:
     package = Path(bench.__file__).parent
     code = hashlib.sha256()
-    for pattern in ("datasets/*.py", "graders/**/*.py", "sandbox/**/*.py", "suite/*.py", "tasks/**/*.py"):
-        for path in sorted(package.glob(pattern)):
+    for folder in ("datasets", "graders", "sandbox", "suite", "tasks"):
+        for path in sorted((package / folder).rglob("*.py")):
             code.update(path.read_bytes())
     return code.hexdigest()
 
 
 def _load(spec: TaskSpec, data: TaskData) -> LoadedTask:
-    task = make_task(spec, data.paths)
-    version = digest([_code_version(), spec.model_dump(mode="json"), [file.sha256 for file in data.files]])
-    prepared = cache_dir() / "items" / f"{spec.name}-{version}.jsonl"
-    header = _header(prepared) or _prepare(task, data, prepared)
+    task, grader = make_task(spec, data.paths), grader_version(spec)
+    entry = spec.model_dump(mode="json")
+    version = digest([_code_version(), grader, entry, [file.sha256 for file in data.files]])
+    # The name's middle part is the same for all versions of one task, so that older ones can be found.
+    place = digest([entry["folder"], entry["file"], entry["module"]])[:8]
+    prepared = cache_dir() / "items" / f"{spec.name}-{place}-{version}.jsonl"
+    header = _header(prepared)
+    if header is None:
+        header = _prepare(task, data, prepared)
+        _prune(prepared)
     for notice in header["notices"]:
         log_notice(notice)
-    return LoadedTask(task, data.files, version, header["total"], header["data"], prepared)
+    return LoadedTask(task, data.files, version, grader, header["total"], header["data"], prepared)
 
 
 def _header(prepared: Path) -> dict[str, Any] | None:
     with suppress(FileNotFoundError, ValueError), prepared.open("rb") as file:
         header: dict[str, Any] = json.loads(file.readline())
         if header["bytes"] == prepared.stat().st_size - file.tell():
+            with suppress(OSError):
+                prepared.touch()
             return header
     return None
 
 
+def _prune(prepared: Path) -> None:
+    """Delete this task's older versions, and whatever has long been unused."""
+    same_task = prepared.name.rpartition("-")[0]
+    for path in prepared.parent.iterdir():
+        with suppress(OSError):
+            is_older_version = path != prepared and path.name.rpartition("-")[0] == same_task
+            if is_older_version or time.time() - path.stat().st_mtime > _UNUSED_S:
+                path.unlink()
+
+
 def _prepare(task: Task[Any], data: TaskData, prepared: Path) -> dict[str, Any]:
-    name, where = task.spec.name, some([str(path) for path in data.paths.values()], 2)
-    try:
-        loaded = list(task.load())
-    except Exception as error:
-        if isinstance(error, InputError | OSError) or all(file.pinned for file in data.files):
-            raise
-        raise InputError(
-            f"The unpinned data of {name} cannot be read ({type(error).__name__}: {error}).",
-            f"Replace {where} with the original.",
-        ) from None
+    name, where = task.spec.name, some([str(path) for path in data.paths.values()], 2) or "its code"
+    loaded = _read_items(task, data, where)
     if not loaded:
         raise InputError(f"Task {name} has no items.", f"Check {where}.")
     if repeated := [item_id for item_id, count in Counter(item.id for item in loaded).items() if count > 1]:
         raise InputError(f"Task {name} repeats the id {some(repeated)}.", f"Make the ids in {where} unique.")
     by_id = {item.id: item for item in loaded}
     items = [by_id[item_id] for item_id in sample_order(name, {item.id: item.stratum for item in loaded})]
-    lines = "".join(f"{json.dumps(asdict(item))}\n" for item in items)
-    header = {
-        "total": len(items),
-        "data": digest([(item.id, item.messages, task.right_answer(item)) for item in items]),
-        "bytes": len(lines),
-        "notices": task.notices,
-    }
+    with guarded(task.spec):
+        lines = "".join(f"{json.dumps(asdict(item))}\n" for item in items)
+        facts = [
+            (item.id, item.messages, task.right_answer(item), *filter(None, [item.request])) for item in items
+        ]
+        header = {"total": len(items), "data": digest(facts), "bytes": len(lines), "notices": task.notices}
     write_atomically(prepared, f"{json.dumps(header)}\n{lines}")
     return header
+
+
+def _read_items(task: Task[Any], data: TaskData, where: str) -> list[Item[Any]]:
+    if not is_shipped(task.spec):
+        with plugins.blamed(task.spec):
+            items = list(task.load())
+            TypeAdapter(list[Item[Any]]).validate_python([asdict(item) for item in items])
+            return items
+    try:
+        return list(task.load())
+    except Exception as error:
+        if isinstance(error, InputError | OSError) or all(file.pinned for file in data.files):
+            raise
+        raise InputError(
+            f"The unpinned data of {task.spec.name} cannot be read ({type(error).__name__}: {error}).",
+            f"Replace {where} with the original.",
+        ) from None

@@ -38,6 +38,7 @@ def mounted(options):
     ("typed", "expected"),
     [
         ("quick MODEL=m", "run --profile=quick --model=m"),
+        ("quick NAME=n", "run --profile=quick --name=n"),
         ("full MODEL=m NAME=n", "run --profile=full --model=m --name=n"),
         ("task TASK=t MODEL=m ARGS='--limit 3'", "run --task=t --model=m --limit 3"),
         ("speed MODEL=m", "speed --model=m"),

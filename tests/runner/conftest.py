@@ -57,7 +57,8 @@ def start(command, model, tmp_path):
     yield start
     for process in processes:
         process.kill()
-        process.wait()
+        with process:  # This closes its pipes.
+            pass
 
 
 @pytest.fixture

@@ -1,4 +1,7 @@
+import csv
+import io
 import json
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -10,8 +13,8 @@ from bench.analysis.scores import score_run, score_task, suite_weights
 from bench.core.enums import Outcome, Profile
 from bench.core.errors import InputError
 from bench.runner.checks import new_info
-from bench.store.records import ItemVerdict
 from bench.store.run import Run
+from bench.store.scores import ItemVerdict
 from bench.suite.loader import load_suite
 from bench.testing.server import Script
 from tests.runner import tiny
@@ -66,18 +69,26 @@ def test_a_task_is_compared_by_its_flips():
 @pytest.mark.parametrize(
     ("b", "summary"),
     [
-        ({"lose": 24, "win": 9}, "a is better than b by 6.5 ± 1.8 points (95% interval)."),
-        ({"lose": 9, "win": 24}, "b is better than a by 6.5 ± 1.8 points (95% interval)."),
-        ({"lose": 12, "win": 12}, "No difference shown; one above 2.2 points would probably have been."),
+        ({"lose": 24, "win": 9}, "a is better than b by 6.5 points (95% interval: 4.7 to 8.3)."),
+        ({"lose": 9, "win": 24}, "b is better than a by 6.5 points (95% interval: 4.7 to 8.3)."),
+        (
+            {"lose": 12, "win": 12},
+            "No difference shown. With these items, a real gap under 2.2 points could go unnoticed.",
+        ),
         ({}, "No difference shown: both runs got the same items right, out of 2,102."),
         (
             {"lose": 24, "win": 9, "tasks": ["mmlu_pro"]},
-            "On mmlu_pro only: a is better than b by 5.0 ± 3.7 points (95% interval).",
+            "On mmlu_pro only: a is better than b by 5.0 points (95% interval: 1.3 to 8.7).",
         ),
     ],
 )
 def test_the_sentence_on_top(b, summary):
     assert compare(made_up("a"), made_up("b", **b)).summary == summary
+
+
+def test_two_runs_with_nothing_right_are_not_said_to_have_the_same_right():
+    summary = compare(made_up("a", lose=300), made_up("b", lose=300)).summary
+    assert summary == "No difference shown: neither run got any of the 2,102 items right."
 
 
 def test_a_gap_from_missing_answers_is_named():
@@ -222,7 +233,62 @@ def test_a_stop_holds_only_for_its_own_tasks_and_verdicts(run, bench, model, tmp
     assert compared("renamed")["overall"]["difference"] == 0
 
 
-def test_a_failed_item_says_that_it_holds_up_the_stop(run, model):
-    run("--name", "good", "--limit", 2)
-    model.script = lambda _: Script(fault="too_long")
-    assert "cannot stop early until" in run("--against", "good", "--limit", 2, status=1).stderr
+def test_an_item_that_keeps_failing_does_not_hold_up_the_stop(run, model, tmp_path):
+    tiny.write_suite(tmp_path, german=200)
+    run("--name", "good")
+    model.requests.clear()
+    model.script = lambda request: (
+        tiny.wrong(request, seconds=0.05) if model.requests[1:] else Script(fault="too_long")
+    )
+    stopped = run("--against", "good", "--concurrency", 2, status=1).scores
+    assert stopped["against"].startswith("good is better than fake")
+    assert (sum(task["failed"] for task in stopped["tasks"].values()), stopped["overall"]) == (1, None)
+    assert len(model.requests) < 200
+
+
+def test_failed_items_are_no_evidence_of_a_gap(run, model):
+    run("--name", "good")
+    model.script = lambda request: (
+        Script(fault="too_long") if int(tiny.asked(request)[1]) % 4 else tiny.right(request)
+    )
+    assert not run("--against", "good", status=1).scores["stopped_early"]
+
+
+def test_the_cost_of_a_better_score_is_named(run, bench, model):
+    model.script = lambda request: tiny.mixed(request, completion_tokens=10)
+    run("--name", "plain")
+    model.script = lambda request: tiny.right(request, completion_tokens=200)
+    run("--name", "thinks")
+    found = json.loads(bench("compare", "thinks", "plain", "--json").stdout)
+    assert found["summary"].endswith("thinks writes 20.0 times as many tokens.")
+    right = json.loads(bench("show", "plain", "--json").stdout)["tasks"]
+    cost = 600 / sum(task["correct"] for task in right.values())
+    assert (found["cost"]["a"]["tokens_per_item"], found["cost"]["b"]["tokens_per_correct"]) == (200, cost)
+    assert json.loads(bench("list", "--json").stdout)["runs"][0]["cost"] == found["cost"]["b"]
+    overall = next(csv.DictReader(io.StringIO(bench("export", "plain").stdout)))
+    assert (overall["tokens_per_item"], overall["tokens_per_correct"]) == ("10.0", str(cost))
+    for command in (["show", "thinks"], ["list"], ["compare", "thinks", "plain"]):
+        assert "tokens/item" in bench(*command).stdout
+
+
+def test_a_mix_of_graders_is_marked_and_score_mends_it(run, bench, tmp_path):
+    def unranked():
+        bench("publish", "--suite", "tiny.toml")
+        return "Another version of the grader" in (tmp_path / "docs/index.md").read_text()
+
+    run("--name", "old")
+    run("--name", "new")
+    path = tmp_path / "results/tiny/old/quick.json"
+    path.write_text(re.sub(r'"grader": ".*"', '"grader": "0"', path.read_text(), count=1))
+    found = json.loads(bench("compare", "old", "new", "--json").stdout)
+    assert (found["mixed_graders"], "`bench score`" in found["summary"], unranked()) == (
+        ["letters"],
+        True,
+        True,
+    )
+    assert "Different versions of the grader" in run("--name", "third", "--against", "old").stderr
+    bench("score", "old")
+    assert (json.loads(bench("compare", "old", "new", "--json").stdout)["mixed_graders"], unranked()) == (
+        [],
+        False,
+    )

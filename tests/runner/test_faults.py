@@ -13,23 +13,26 @@ from dataclasses import replace
 
 import pytest
 
+from bench.store.run import Run
 from bench.testing.server import FakeModel, Script
 from tests.runner import tiny
 
-FAULTS = ("429", "500", "502", "loading", "reset", "error_event", "no_finish", "html")
+FAULTS = ("429", "500", "502", "loading", "reset", "error_event", "no_finish", "html", "empty")
+WEIGHTS = "fake-Q8_0.gguf"
 SLOW = {"seconds": 600, "chunks": 6000}
 
 
 def stored_ids(tmp_path):
-    """The task and id of every whole line of replies."""
+    """The task and id of every reply that counts."""
+    run = Run(tmp_path / "results", "tiny", "fake")
     return [
-        (path.stem, json.loads(line)["id"])
-        for path in tmp_path.glob("results/tiny/fake/replies/*.jsonl")
-        for line in path.read_bytes().split(b"\n")[:-1]
+        (task, attempt.id)
+        for task in run.tasks_with_replies()
+        for attempt in run.replies(task).standing({}, None, lambda *_: None).replies
     ]
 
 
-def test_faults_and_ten_kills_end_with_the_verdicts_of_an_undisturbed_run(
+def test_faults_swaps_and_ten_kills_end_with_the_verdicts_of_an_undisturbed_run(
     run, start, model, verdicts, tmp_path
 ):
     tiny.write_suite(tmp_path, german=260)
@@ -38,9 +41,13 @@ def test_faults_and_ten_kills_end_with_the_verdicts_of_an_undisturbed_run(
     luck, faults = random.Random(7), Counter()
 
     def script(request):
+        if model.weights != WEIGHTS:
+            return tiny.wrong(request)
         if luck.random() >= 0.2:
             return tiny.mixed(request, seconds=0.02)
         faults[fault := luck.choice(FAULTS)] += 1
+        if fault == "empty":
+            return Script(completion_tokens=0)
         # A broken stream carries an answer, which must never be graded.
         return replace(tiny.wrong(request), fault=fault)
 
@@ -51,8 +58,15 @@ def test_faults_and_ten_kills_end_with_the_verdicts_of_an_undisturbed_run(
         process.kill()
         process.wait()
         time.sleep(0.1)  # For requests that were still on their way.
-        assert not safe & {tiny.asked(request) for request in model.requests[seen:]}
+        assert not safe & {
+            tiny.asked(request) for request in model.requests[seen:] if "colour" in request.prompt
+        }
         assert safe <= set(stored_ids(tmp_path))
+    for swap in (model.restart, lambda weights: setattr(model, "weights", weights)):
+        process = start(requests=10)
+        swap(weights="fake-Q2_K.gguf")
+        assert "other weights" in process.communicate()[1]
+        model.restart(weights=WEIGHTS)
     shaken = run().scores
     assert faults.keys() == set(FAULTS)
     assert verdicts("fake") == verdicts("calm")
@@ -168,7 +182,8 @@ def test_an_interrupt_keeps_the_replies_and_a_second_writer_is_refused(start, ru
     process = start(requests=10 + model.slots)
     assert "Another bench" in run(status=2).stderr
     process.send_signal(how)
-    stderr = process.communicate()[1]
+    stdout, stderr = process.communicate()
+    assert json.loads(stdout)["overall"] is None
     assert (process.returncode, "resumes" in stderr, "Traceback" in stderr) == (130, True, False)
     assert "Incomplete" in bench("show", "fake").stdout
     model.script, before = tiny.right, len(model.requests)

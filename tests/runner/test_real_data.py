@@ -97,3 +97,16 @@ def test_lm_evals_own_order_of_options_is_what_a_letter_means(bench, mirror, tmp
 def test_samples_that_cannot_be_ours_are_refused(bench, mirror, tmp_path, task, reply, message):
     command = lm_eval_samples(tmp_path, [{"key": 1000, "prompt": "Say hello."}], [reply])
     assert message in bench(*command, task, status=2).stderr
+
+
+def test_lm_evals_replies_that_break_off_before_the_thinking_ends_have_no_answer(bench, mirror, tmp_path):
+    suite = load_suite("v2b")
+    [gpqa] = load_tasks(suite, choose_tasks(suite, ["gpqa_diamond_gen"]))
+    docs = [
+        {"Record ID": item.id, "Question": "", "choices": [*"wxyz"], "answer": "(A)"}
+        for item in gpqa.sample(Profile.QUICK, 5)
+    ]
+    replies = [["Hm.</think>The answer is (A)."], *[["Perhaps the answer is (A). But"]] * 4]
+    scores = json.loads(bench(*lm_eval_samples(tmp_path, docs, replies), "gpqa_diamond_gen").stdout)
+    task = scores["tasks"]["gpqa_diamond_gen"]
+    assert (task["correct"], task["no_answer"], task["truncated"]) == (1, 4, 4)

@@ -7,6 +7,9 @@ import pytest
 
 from bench.server.info import ServerInfo
 from bench.store.identity import weight_changes
+from bench.store.records import now
+from bench.store.run import Run
+from bench.store.speed_records import Measurement, StoredSpeed
 from bench.testing.server import FakeModel, Script
 from tests.runner import tiny
 
@@ -54,7 +57,7 @@ def test_a_missing_task_leaves_its_category_and_the_overall_score_empty(run):
     assert scores["categories"]["German"]["score"] == 100
 
 
-def test_the_slots_are_filled_and_long_tasks_go_first(run, model):
+def test_the_slots_are_filled_and_the_tasks_take_turns(run, model):
     model.script = lambda request: tiny.right(request, seconds=0.05)
     run()
     assert model.most_active == model.slots
@@ -62,7 +65,10 @@ def test_the_slots_are_filled_and_long_tasks_go_first(run, model):
     model.script = tiny.right
     run("--name", "serial", "--concurrency", 1)
     tasks = [tiny.asked(request)[0] for request in model.requests]
-    assert tasks == ["german"] * 2 + ["letters"] * 2 + ["german"] * 18 + ["letters"] * 38
+    assert tasks[:4] == ["german", "letters", "german", "letters"]
+    assert all(3 <= tasks[start : start + 10].count("german") <= 5 for start in range(0, 50, 10))
+    # The task with longer replies ends sooner, so that no slot waits for it at the end.
+    assert tasks[-8:] == ["letters"] * 8
 
 
 @pytest.mark.parametrize(
@@ -178,6 +184,24 @@ def test_no_secret_is_stored_or_printed(bench, model, tmp_path):
         (["--extra-body", "{top_k: 1}"], "not valid JSON"),
         (["--extra-body", "[" * 5000], "brackets"),
         (["--extra-body", '{"max_tokens": 5}'], "Use --max-tokens"),
+        (["--budget", "30"], "such as 90s"),
+        (["--budget", "0s"], "--budget cannot be"),
+        (["--budget", "-5m"], "--budget cannot be"),
+        (["--repeats", "0"], "from 1 to 100"),
+        (["--repeats", "101"], "from 1 to 100"),
+        (["--top-p", "1.5"], "from 0 to 1"),
+        (["--top-p", "0"], "no token to choose"),
+        (["--top-k", "-2"], "--top-k cannot be"),
+        (["--min-p", "nan"], "--min-p cannot be"),
+        (["--presence-penalty", "3"], "from -2 to 2"),
+        (["--seed", "soon"], "--seed cannot be"),
+        (["--sampling", "vendor"], "only value is `server`"),
+        (["--sampling", "server", "--top-k", "20"], "cannot go with --top-k"),
+        (["--top-k", "20", "--extra-body", '{"top_k": 5}'], "Use --top-k alone"),
+        (["--thinking", "hard"], "--thinking"),
+        (["--system", "@missing.txt"], "no such file"),
+        (["--system", " "], "is empty"),
+        (["--redo", "correct"], "--redo"),
         (["--training-cutoff", "June"], "YYYY-MM"),
         (["--against", "nobody"], "no run 'nobody'"),
         (["--results", "tiny.toml"], "tiny.toml"),
@@ -211,26 +235,25 @@ def test_replicas_with_other_weights_are_refused(run, model):
 
 
 def test_a_score_does_not_join_another_models_speed(run, tmp_path):
-    (tmp_path / "results/tiny/fake").mkdir(parents=True)
-    speed = {"model": "fake", "routes": {"direct": {"server": {"quantisation": "Q4_0"}}}}
-    (tmp_path / "results/tiny/fake/speed.json").write_text(json.dumps(speed))
+    timing = Measurement(route="direct", model="fake", date=now(), server=ServerInfo(quantisation="Q4_0"))
+    speed = StoredSpeed(name="fake", model="fake", suite="tiny", routes={"direct": timing})
+    Run(tmp_path / "results", "tiny", "fake").write_speed(speed)
     assert "the speed of another model: quantisation" in run(status=2).stderr
 
 
 def test_a_larger_context_redoes_only_what_the_context_truncated(run, model):
     def script(request):
-        chunks = {"0": 100, "1": 60}.get(tiny.asked(request)[1])
-        return Script(finish="length", chunks=chunks) if chunks else tiny.right(request)
+        room = model.context_size - (len(json.dumps(request.body["messages"])) // 3 + 30)
+        tokens = {"0": 1000, "1": min(room, 1000)}.get(tiny.asked(request)[1])
+        return Script("Well,", finish="length", completion_tokens=tokens) if tokens else tiny.right(request)
 
-    model.script = script
-    run("--max-tokens", 100)
-    done = run("--max-tokens", 100, "--redo-truncated", "--task", "german")
-    assert ("No reply was truncated under lower" in done.stderr, done.scores["overall"] is None) == (
-        True,
-        False,
-    )
+    model.script, model.context_size = script, 1024
+    run("--max-tokens", 1000)
+    done = run("--max-tokens", 1000, "--redo-truncated", "--task", "german")
+    assert "No reply was truncated under lower" in done.stderr
+    assert done.scores["overall"] is not None
     model.context_size *= 2
-    run("--max-tokens", 100, "--redo-truncated")
+    run("--max-tokens", 1000, "--redo-truncated")
     assert sorted(map(tiny.asked, model.requests[tiny.QUICK :])) == [("german", "1"), ("letters", "1")]
 
 

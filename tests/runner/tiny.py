@@ -47,7 +47,8 @@ def write_suite(folder, letters=60, german=20, text=SUITE):
 
 def asked(request):
     """The task and the id of the item that a request asks."""
-    return re.search(r"(letters|german)-(\d+)", request.prompt).groups()
+    found = re.search(r"(letters|german)-(\d+)", request.prompt)
+    return found.groups() if found else ("no item", "-1")
 
 
 def right(request, **more):

@@ -16,7 +16,7 @@ from bench.analysis.comparison import compare, pairs_digest
 from bench.core.enums import Outcome, Profile
 from bench.core.errors import InputError
 from bench.site.publisher import publish
-from bench.store.records import EarlyStop
+from bench.store.scores import EarlyStop
 from bench.suite.loader import load_suite
 from perf.made_up_runs import MadeUpRun
 from tests.support import unavailable

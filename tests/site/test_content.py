@@ -21,8 +21,8 @@ from bench.core.enums import Outcome, Profile, Route
 from bench.server.info import ServerInfo
 from bench.site import charts
 from bench.site.text import escape
-from bench.store.records import Estimate, ItemVerdict
 from bench.store.run import write_record
+from bench.store.scores import ItemVerdict, Score
 from bench.suite.loader import load_suite
 from bench.tasks.registry import make_task
 from perf.made_up_runs import FIRST_DAY, MadeUpRun
@@ -301,7 +301,7 @@ def test_the_best_trade_offs_are_found_for_each_hardware():
         "alone": (10, 1, "y"),
     }
     points = [
-        charts.Point(name, "", Estimate(score=score, stderr=None, low=None, high=None), speed, hardware, "")
+        charts.Point(name, "", Score(score=score, stderr=None, low=None, high=None), speed, hardware, "")
         for name, (score, speed, hardware) in runs.items()
     ]
     charts.scatter(points)

@@ -1,6 +1,5 @@
 """The site that the repository holds."""
 
-import json
 import shutil
 import subprocess
 import sys
@@ -10,39 +9,31 @@ import pytest
 from bench.site.config import Config
 from bench.site.folder import MANIFEST
 from bench.site.publisher import latest_suite, publish
-from tests.support import ROOT
+from tests.support import ROOT, unavailable
 
 
 def _tracked_results():
-    if not shutil.which("git"):
-        return []
     listing = subprocess.run(["git", "ls-files", "-z", "results"], cwd=ROOT, capture_output=True, check=False)
     return [name for name in listing.stdout.decode().split("\0") if (ROOT / name).is_file()]
 
 
-def _runs(docs):
-    listed = json.loads((docs / "data" / "results.json").read_text("utf-8"))
-    return listed["suite"], [run["name"] for run in listed["runs"]]
+def _tracked_page(name):
+    """The page as git has it, so that a user's own `bench publish` does not count as a stale page."""
+    staged = subprocess.run(["git", "show", f":docs/{name}"], cwd=ROOT, capture_output=True, check=False)
+    return staged.stdout.decode() if staged.returncode == 0 else None
 
 
-def test_the_generated_pages_are_up_to_date(tmp_path):
-    """Against the results that git knows. Pages published from other runs can only be held to the assets."""
+def test_the_generated_pages_in_git_are_those_of_the_results_in_git(tmp_path):
+    if not (shutil.which("git") and (ROOT / ".git").exists()):
+        unavailable("a git checkout")
     for name in _tracked_results():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / name, tmp_path / name)
-    ours, fresh = ROOT / "docs", tmp_path / "docs"
+    fresh = tmp_path / "docs"
     names = [*publish(latest_suite(), results=tmp_path / "results", docs=fresh).changes.written, MANIFEST]
-    own_report = (ROOT / "results/calibration.json").exists() != (
-        tmp_path / "results/calibration.json"
-    ).exists()
-    if own_report or _runs(ours) != _runs(fresh):
-        names = [name for name in names if name.startswith("assets/")]
-    stale = [
-        name
-        for name in names
-        if not (ours / name).exists() or (ours / name).read_text("utf-8") != (fresh / name).read_text("utf-8")
-    ]
-    assert stale == [], "Run `bench publish`."
+    assert "index.md" in names
+    stale = [name for name in names if _tracked_page(name) != (fresh / name).read_bytes().decode()]
+    assert stale == [], "Run `bench publish`, and `git add` the results and the pages together."
 
 
 def test_the_configuration_has_all_that_a_new_one_has():

@@ -30,7 +30,7 @@ def measure(folder, monkeypatch):
 
     def run(server, progress=lambda step: None, **choices):
         usual = {"model": MODEL, "contexts": [512], "repetitions": 3, "output_tokens": 32}
-        plan = SpeedPlan(folder=folder, address=parse_address(server.url), **usual | choices)
+        plan = SpeedPlan(run=folder, address=parse_address(server.url), **usual | choices)
         return measure_speed(plan, progress)
 
     return run

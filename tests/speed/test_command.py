@@ -12,7 +12,7 @@ import pytest
 from bench.core.errors import InputError
 from bench.launch.llama_cpp import serving
 from bench.speed.plan import parse_numbers
-from bench.store.speed_records import read_speed
+from bench.store.run import Run
 from bench.testing.pace import MODEL, Turn
 from tests.support import unavailable
 
@@ -64,7 +64,7 @@ def test_an_interrupt_keeps_the_contexts_done(serve, folder, tmp_path, signal_nu
     over.set()
     assert process.returncode == 130
     assert [row["context"] for row in json.loads(output)["contexts"]] == [512]
-    assert [row.context for row in read_speed(folder.path).main.contexts] == [512]
+    assert [row.context for row in folder.read_speed().main.contexts] == [512]
 
 
 @pytest.mark.parametrize(
@@ -116,7 +116,7 @@ def test_real_llama_cpp(bench, tmp_path):
     with serving(Path(server), Path(model), tmp_path / "server.log") as url:
         arguments = ["--base-url", url, "--context", 128, "--repetitions", 1, "--max-tokens", 20]
         bench("speed", "--model", Path(model).stem, "--name", "real", *arguments)
-    found = read_speed(tmp_path / "results" / "v2b" / "real").main
+    found = Run(tmp_path / "results", "v2b", "real").read_speed().main
     (sample,) = found.contexts[0].counted
     assert found.server.software == "llama.cpp"
     assert (sample.cached_tokens, sample.completion_tokens, sample.estimated) == (0, 20, False)

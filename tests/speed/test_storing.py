@@ -4,13 +4,12 @@ from bench.core.errors import InputError
 from bench.server.info import ServerInfo
 from bench.store.identity import this_environment
 from bench.store.records import RunInfo, now
-from bench.store.speed_records import read_speed
 from bench.testing.pace import MODEL, Turn
 from tests.speed.fakes import props
 
 
 def stored_contexts(folder, route="direct"):
-    return [row.context for row in read_speed(folder.path).routes[route].contexts]
+    return [row.context for row in folder.read_speed().routes[route].contexts]
 
 
 def write_run(folder, **changes):
@@ -20,7 +19,7 @@ def write_run(folder, **changes):
 
 def test_the_file_holds_the_measurement_with_its_samples(serve, measure, folder):
     found = measure(serve(), concurrency=[2])
-    assert read_speed(folder.path).routes == {"direct": found}
+    assert folder.read_speed().routes == {"direct": found}
     assert [path.name for path in folder.path.iterdir()] == ["speed.json"]
 
 
@@ -28,7 +27,7 @@ def test_each_route_keeps_the_other(serve, measure, folder):
     hub = measure(serve(model="alias"), route="hub", alias="alias")
     measure(serve())
     direct = measure(serve())
-    stored = read_speed(folder.path)
+    stored = folder.read_speed()
     assert (stored.model, stored.routes, stored.main) == (MODEL, {"direct": direct, "hub": hub}, direct)
 
 
@@ -36,7 +35,7 @@ def test_more_contexts_in_the_same_setting_are_added(serve, measure, folder):
     server = serve()
     measure(server, contexts=[512, 2048], hardware="RTX 4090", concurrency=[2])
     again = measure(server, contexts=[256, 512])
-    direct = read_speed(folder.path).main
+    direct = folder.read_speed().main
     assert stored_contexts(folder) == [256, 512, 2048]
     assert (direct.contexts[:2], len(direct.load), direct.hardware) == (again.contexts, 1, "RTX 4090")
 
@@ -64,7 +63,7 @@ def test_failures_displace_no_figures(serve, measure, folder):
     server.script.turn = lambda number, tokens: Turn(status=500 if tokens > 1000 else 200)
     assert measure(server, contexts=[512, 2048, 4096]).failed[0].context == 2048
     assert stored_contexts(folder) == [512, 2048]
-    assert [failure.context for failure in read_speed(folder.path).main.failed] == [4096]
+    assert [failure.context for failure in folder.read_speed().main.failed] == [4096]
 
     before = (folder.path / "speed.json").read_bytes()
     measure(server, contexts=[2048], hardware="another setting")

@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Z95 = 1.959963984540054
+NO_ERROR = 1e-7
+"""Below this, a standard error is rounding noise."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,11 @@ class Part:
     @cached_property
     def cluster_count(self) -> int:
         return len(set(self.clusters))
+
+    @cached_property
+    def is_whole(self) -> bool:
+        """Whether every value is a whole number, as it is without repeats."""
+        return bool((self.values % 1 == 0).all())
 
 
 def mean(parts: Sequence[Part]) -> float:
@@ -60,6 +67,11 @@ def stderr(parts: Sequence[Part], *, around_zero: bool = False) -> float | None:
     return None if terms is None else float(np.linalg.norm(terms))
 
 
+def is_steady(part: Part) -> bool:
+    """Whether the part's clusters show no spread."""
+    return (stderr([part]) or 0) <= NO_ERROR
+
+
 def wilson(share: float, n: float) -> tuple[float, float]:
     """The 95% interval of a share, which keeps a width at 0 and 1 and stays on the scale."""
     spread = Z95**2 / n
@@ -70,7 +82,7 @@ def wilson(share: float, n: float) -> tuple[float, float]:
 
 
 def interval(parts: Sequence[Part]) -> tuple[float, float] | None:
-    """The 95% interval of a mean of 0/1 scores: Wilson's, on as many independent items as give its error."""
+    """The 95% interval of a mean score: Wilson's, on as many independent items as give its error."""
     error = stderr(parts)
     if error is None:
         return None
@@ -78,6 +90,8 @@ def interval(parts: Sequence[Part]) -> tuple[float, float] | None:
     if share in (0, 1):
         return wilson(share, 1 / sum((part.weight / total) ** 2 / part.cluster_count for part in parts))
     # A task with no spread is not known exactly: allow for one cluster going the other way.
-    steady = [part.weight / total / part.cluster_count for part in parts if not stderr([part])]
+    steady = [part.weight / total / part.cluster_count for part in parts if is_steady(part)]
     effective = share * (1 - share) / hypot(error, *steady) ** 2 + 1
-    return wilson(share, min(effective, len(parts[0].clusters)) if len(parts) == 1 else effective)
+    # Only with repeats, which make each item's score surer, can a task be worth more than its items.
+    capped = len(parts) == 1 and parts[0].is_whole
+    return wilson(share, min(effective, len(parts[0].clusters)) if capped else effective)

@@ -7,7 +7,7 @@ from math import erfc, hypot, sqrt
 
 import numpy as np
 
-from bench.analysis.stats.means import Z95, Floats, Part, error_terms, mean, stderr
+from bench.analysis.stats.means import NO_ERROR, Z95, Floats, Part, error_terms, is_steady, mean, stderr
 
 ALPHA = 0.05
 _DETECTABLE = 2.801585
@@ -16,8 +16,6 @@ _FEWEST_FLIPS = 6
 """With fewer, even all one way, the exact test cannot reach 5%."""
 _FEW_CLUSTERS = 50
 """With fewer in a task, its own spread is too rough a guess to test by: false alarms would reach 10%."""
-_NO_ERROR = 1e-7
-"""Below this, a standard error is rounding noise."""
 
 
 @dataclass(frozen=True)
@@ -48,22 +46,27 @@ def gap(differences: Sequence[Part]) -> Gap:
     only_a = sum(int((part.values > 0).sum()) for part in differences)
     only_b = sum(int((part.values < 0).sum()) for part in differences)
     margin = detectable = None
-    if error is not None and error > _NO_ERROR:
+    if error is not None and error > NO_ERROR:
         total = sum(part.weight for part in differences)
-        steady = [part for part in differences if (stderr([part]) or 0) <= _NO_ERROR]
+        steady = [part for part in differences if is_steady(part)]
         margin = max(Z95 * error, hypot(*(part.weight / total * _unseen([part]) for part in steady)))
         detectable = max(_DETECTABLE * error, _FEWEST_FLIPS / sum(len(part.clusters) for part in differences))
     elif error is not None:
         margin = _unseen(differences)
     test_error = stderr(differences, around_zero=True) if _is_small(differences) else error
-    return Gap(difference, error, margin, _p(differences, difference, test_error, only_a, only_b), detectable)
+    p = _p(differences, difference, test_error, only_a, only_b, whole=differences[0].is_whole)
+    return Gap(difference, error, margin, p, detectable)
 
 
 def pairwise_p(runs: Sequence[Part]) -> Floats:
-    """The p of `gap` for every two runs at once. Each part holds a row of 0/1 scores for each run."""
+    """The p of `gap` for every two runs at once. Each part holds a row of item scores for each run."""
     means = _means(runs)
-    right = np.concatenate([part.values for part in runs], axis=1)
-    only = (right @ (1 - right).T).astype(int)
+    scores = np.concatenate([part.values for part in runs], axis=1)
+    # For every two runs, the items on which the first scored more.
+    only = np.zeros((len(means), len(means)))
+    for level in np.unique(scores)[1:]:
+        only += (scores == level).astype(float) @ (scores < level).astype(float).T
+    whole = (scores % 1 == 0).all(axis=1)
     terms = error_terms(runs, around_zero=_is_small(runs))
     errors = None
     if terms is not None:
@@ -73,7 +76,8 @@ def pairwise_p(runs: Sequence[Part]) -> Floats:
     p = np.ones((len(means), len(means)))
     for a, b in zip(*np.triu_indices(len(means), 1), strict=True):
         error = None if errors is None else errors[a, b]
-        p[a, b] = p[b, a] = _p(runs, means[a] - means[b], error, int(only[a, b]), int(only[b, a]))
+        flips = int(only[a, b]), int(only[b, a])
+        p[a, b] = p[b, a] = _p(runs, means[a] - means[b], error, *flips, whole=whole[a] and whole[b])
     return p
 
 
@@ -113,13 +117,15 @@ def _is_small(parts: Sequence[Part]) -> bool:
     return any(part.cluster_count < _FEW_CLUSTERS for part in parts)
 
 
-def _p(parts: Sequence[Part], difference: float, error: float | None, only_a: int, only_b: int) -> float:
-    if _is_exact(parts):
+def _p(
+    parts: Sequence[Part], difference: float, error: float | None, only_a: int, only_b: int, *, whole: bool
+) -> float:
+    if whole and _is_exact(parts):
         return mcnemar(only_a, only_b)
-    if error is None or abs(difference) < _NO_ERROR:
+    if error is None or abs(difference) < NO_ERROR:
         return 1.0
-    if error <= _NO_ERROR:
+    if error <= NO_ERROR:
         # Every cluster of a task differs alike, so there is no spread to divide by: count signs.
         return mcnemar(min(max(only_a, only_b), *(part.cluster_count for part in parts)), min(only_a, only_b))
-    # On a handful of flips the normal curve claims more than even a clean sweep could show.
+    # On a handful of flips the normal curve overstates, so p stays above that of flips that all go one way.
     return max(erfc(abs(difference) / error / sqrt(2)), mcnemar(only_a + only_b, 0))

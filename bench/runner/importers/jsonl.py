@@ -1,18 +1,21 @@
 """Replies made elsewhere become a run. A file is checked whole before any of it is stored."""
 
+import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from bench.core.chat import Finish
+from bench.core.chat import Finish, ToolCall
 from bench.core.enums import Profile
 from bench.core.errors import InputError, some
 from bench.core.files import digest
+from bench.core.settings import checked
 from bench.datasets import Progress
 from bench.datasets.tables import read_json_lines
 from bench.runner.checks import (
+    missing_replies,
     new_info,
     note_labels,
     note_tasks,
@@ -21,12 +24,13 @@ from bench.runner.checks import (
     stored_info,
 )
 from bench.runner.importers.lm_eval import LmEvalSamples, is_lm_eval_sample
-from bench.runner.plan import Labels
+from bench.runner.plan import MOST_REPEATS, Labels
 from bench.runner.progress import Status
-from bench.runner.regrade import grade_and_save
-from bench.store.records import RunInfo, Scores
-from bench.store.replies import Origin, StoredReply
+from bench.runner.regrade import grade_and_save, whole_task
+from bench.store.records import RunInfo
+from bench.store.replies import Attempt, Origin, StoredReply
 from bench.store.run import Run
+from bench.store.scores import Scores
 from bench.suite.model import Suite, TaskSpec
 from bench.tasks.prepared import LoadedTask, load_tasks
 
@@ -35,7 +39,7 @@ _SHAPE = 'Each line needs the form {"id": "…", "reply": "…"}, with the ids t
 
 def import_replies(
     paths: Sequence[Path],
-    folder: Run,
+    run: Run,
     suite: Suite,
     spec: TaskSpec,
     *,
@@ -46,38 +50,38 @@ def import_replies(
     on_status: Callable[[Status], None] | None = None,
 ) -> tuple[Scores, RunInfo]:
     """The scores are of `profile`; by default quick if all the replies are to its items, and else full."""
-    with folder.lock():
+    with run.lock():
         # A run that asked a server stays one, even if every request failed.
-        begun = stored_info(folder) or folder.read_info()
-        info = begun or new_info(folder, model or folder.name, suite)
+        begun = stored_info(run) or run.read_info()
+        info = begun or new_info(run, model or run.name, suite)
         require_same_fingerprint(info, suite)
-        require_same_as_timed(folder, info.model)
+        require_same_as_timed(run, info.model)
         if model not in (None, info.model):
-            raise InputError(f"The run {folder.name} is of the model {info.model}.", "Choose another --name.")
+            raise InputError(f"The run {run.name} is of the model {info.model}.", "Choose another --name.")
         [loaded] = load_tasks(suite, [spec], on_download)
         replies = _read(paths, loaded)
-        quick = {item.id for item in loaded.sample(Profile.QUICK)}
-        if profile is Profile.QUICK and not quick & replies.keys():
+        quick, ids = {item.id for item in loaded.sample(Profile.QUICK)}, {attempt.id for attempt in replies}
+        if profile is Profile.QUICK and not quick & ids:
             raise InputError("None of the replies is to an item of profile quick.", "Leave out --profile.")
-        new = _not_yet_stored(folder, info, spec.name, replies)
+        new = _not_yet_stored(run, info, spec.name, replies)
         note_tasks(info, [loaded])
         note_labels(info, labels or Labels())
         if new:
             info.imported[spec.name] = new[0].origin
-        folder.write_info(info)
-        with closing(folder.replies(spec.name)) as journal:
+        run.write_info(info)
+        with closing(run.replies(spec.name)) as journal:
             for reply in new:
                 journal.append(reply)
-        profile = profile or (Profile.QUICK if replies.keys() <= quick else Profile.FULL)
-        scores = grade_and_save(
-            folder, info, suite, [loaded], afresh=False, wanted=profile, on_status=on_status
-        )
+        profile = profile or (Profile.QUICK if ids <= quick else Profile.FULL)
+        task = whole_task(run, info, loaded)
+        scores = grade_and_save(run, info, suite, [task], afresh=False, wanted=profile, on_status=on_status)
         return scores[profile], info
 
 
-def _read(paths: Sequence[Path], loaded: LoadedTask) -> dict[str, StoredReply]:
+def _read(paths: Sequence[Path], loaded: LoadedTask) -> dict[Attempt, StoredReply]:
     task, where = loaded.spec.name, some([str(path) for path in paths], 2)
-    prompts = {item.id: digest(item.messages) for item in loaded.items}
+    prompts = {item.id: item.prompt_hash for item in loaded.items}
+    messages = {item.id: digest(item.messages) for item in loaded.items}
     rows = list(_rows(paths, loaded))
     if not rows:
         raise InputError(f"{where} holds no replies to {task}.", _SHAPE)
@@ -86,21 +90,23 @@ def _read(paths: Sequence[Path], loaded: LoadedTask) -> dict[str, StoredReply]:
             f"Task {task} has no item with the id {some(unknown, 3)}. Nothing was imported.",
             f"Check --task. `bench items --task {task} --profile full` prints its ids.",
         )
-    if other := [place for place, row, _ in rows if row.get("prompt") not in (None, prompts[row["id"]])]:
+    if other := [place for place, row, _ in rows if row.get("prompt") not in (None, messages[row["id"]])]:
         raise InputError(
             f"The `messages` in {some(other, 3)} are not those of {task}'s item. Nothing was imported.",
             "Check --task and --suite. If the items have changed since, ask them again.",
         )
-    counts = Counter(row["id"] for _, row, _ in rows)
-    if repeated := [f"{row['id']} ({place})" for place, row, _ in rows if counts[row["id"]] > 1]:
+    replies = [
+        (place, StoredReply(**row | {"prompt": prompts[row["id"]], "origin": origin}))
+        for place, row, origin in rows
+    ]
+    counts = Counter(reply.attempt for _, reply in replies)
+    if repeated := [f"{reply.id} ({place})" for place, reply in replies if counts[reply.attempt] > 1]:
         raise InputError(
             f"Some ids are repeated: {some(sorted(repeated), 4)}. Nothing was imported.",
-            "Keep one reply for each item, or import each set under a --name of its own.",
+            "Keep one reply for each item, number an item's replies from 0 under `repeat`, or import "
+            "each set under a --name of its own.",
         )
-    return {
-        row["id"]: StoredReply(**row | {"prompt": prompts[row["id"]], "origin": origin})
-        for _, row, origin in rows
-    }
+    return {reply.attempt: reply for _, reply in replies}
 
 
 def _rows(paths: Sequence[Path], loaded: LoadedTask) -> Iterator[tuple[str, dict[str, Any], Origin]]:
@@ -116,6 +122,8 @@ def _rows(paths: Sequence[Path], loaded: LoadedTask) -> Iterator[tuple[str, dict
 
 def _fields(row: Mapping[str, Any], task: str, place: str) -> dict[str, Any]:
     row = {key.strip().lower(): value for key, value in row.items()}
+    if row.get("tool_calls") is not None:
+        row.setdefault("reply", None)
     if missing := [key for key in ("id", "reply") if key not in row]:
         raise InputError(f"{place} has no `{missing[0]}`.", _SHAPE)
     if str(row.get("task") or task).lower() != task.lower():
@@ -132,33 +140,53 @@ def _fields(row: Mapping[str, Any], task: str, place: str) -> dict[str, Any]:
     return {
         "id": str(item_id).strip(),
         "prompt": _prompt_hash(row.get("messages")),
+        "repeat": checked(f"{place}: `repeat`", row.get("repeat") or 0, 0, MOST_REPEATS - 1, whole=True),
         "content": row["reply"] or "",
+        "tool_calls": _tool_calls(row.get("tool_calls"), place),
         "reasoning": row.get("reasoning") or "",
         "finish": Finish.LENGTH if cut else Finish.STOP,
     }
+
+
+def _tool_calls(calls: object, place: str) -> list[ToolCall]:
+    """From a list of `{name, arguments}`, or of the same inside `function`, as servers send them."""
+    listed = calls if isinstance(calls, list) else [calls] * (calls is not None)
+    functions = [call.get("function", call) if isinstance(call, dict) else None for call in listed]
+    if not all(
+        isinstance(function, dict) and isinstance(function.get("name"), str) for function in functions
+    ):
+        raise InputError(
+            f"{place}: `tool_calls` is not a list of calls.", 'Give each as {"name": …, "arguments": …}.'
+        )
+    return [
+        ToolCall(name=function["name"], arguments=given if isinstance(given, str) else json.dumps(given))
+        for function in filter(None, functions)
+        for given in [function.get("arguments", {})]
+    ]
 
 
 def _prompt_hash(messages: object) -> str | None:
     """Of the `messages` from `bench items`, where a row still has them, perhaps with the reply added."""
     if not isinstance(messages, list) or not all(isinstance(message, dict) for message in messages):
         return None
-    asked = [message for message in messages if message.get("role") != "assistant"]
+    asked = messages[:-1] if messages and messages[-1].get("role") == "assistant" else messages
     return digest([{key: message.get(key) for key in ("role", "content")} for message in asked])
 
 
 def _not_yet_stored(
-    folder: Run, info: RunInfo, task: str, replies: Mapping[str, StoredReply]
+    run: Run, info: RunInfo, task: str, replies: Mapping[Attempt, StoredReply]
 ) -> list[StoredReply]:
-    stored = {
-        item_id: old
-        for item_id, old in folder.read_replies(task).items()
-        if item_id in replies
-        and old.prompt == replies[item_id].prompt
-        and not old.is_outgrown(info.redo_under)
-    }
-    if other := [item_id for item_id, old in stored.items() if old.content != replies[item_id].content]:
+    def is_same(_: int, old: StoredReply) -> bool:
+        new = replies.get(old.attempt, old)
+        return (old.content, old.tool_calls) == (new.content, new.tool_calls)
+
+    prompts = {reply.id: reply.prompt for reply in replies.values()}
+    standing = run.replies(task).standing(prompts, info.redo_under, is_same)
+    if other := [attempt.id for attempt, same in standing.replies.items() if not same]:
         raise InputError(
-            f"The run {folder.name} already has other replies to {task} {some(other)}. Nothing was imported.",
+            f"The run {run.name} already has other replies to {task} {some(other)}. Nothing was imported.",
             "Choose another --name.",
         )
-    return [reply for item_id, reply in replies.items() if item_id not in stored]
+    if error := missing_replies(run, run.all_scores().values(), task, standing.seen | replies.keys()):
+        raise error
+    return [reply for attempt, reply in replies.items() if attempt not in standing.replies]

@@ -1,20 +1,22 @@
-"""Signs that a score says more about the set-up than about the model."""
+"""Signs that a score says more about the set-up than about the model, and what to do about them."""
 
-import logging
 import re
 from collections.abc import Sequence
-from typing import Any
 
-from bench.core.enums import Outcome
-from bench.runner.state import RunState, TaskState
+from bench.core.enums import Outcome, ThinkingStyle
+from bench.core.errors import some
 from bench.server.backends import remedies
-from bench.store.records import ItemVerdict, RunInfo, Scores
-from bench.tasks.base import Item
-
-log = logging.getLogger("bench")
+from bench.store.records import RunInfo
+from bench.store.scores import ItemVerdict, Scores
 
 WORRYING_SHARE = 0.1
-_LOOK_EVERY = 20
+
+STYLES = {
+    ThinkingStyle.TAGS: "in tags",
+    ThinkingStyle.TEMPLATE: "with only a closing tag, since the template opens it",
+    ThinkingStyle.FIELD: "in a field of its own",
+}
+"""How thinking arrives, in words."""
 
 HOW_TO_FILL = (
     "Failed items are asked or graded again by the same command. If a request fails every time, "
@@ -36,38 +38,24 @@ def unanswered_warning(verdicts: Sequence[ItemVerdict]) -> str | None:
 
 
 def template_warning(info: RunInfo) -> str:
-    remedy = remedies(info.server.software if info.server else None).thinking
+    remedy = _mend(info, "no_answer")
     return f"some finished replies came wholly as reasoning, so they count as no answer. {remedy}"
 
 
-class EarlyWarnings:
-    """Watches a ledger, and warns once of each trouble while there is still a night to save."""
+def markers_warning(info: RunInfo, markers: Sequence[str]) -> str:
+    return (
+        f"some answers hold markers that look like thinking or special tokens ({some(markers, 3)}). "
+        f"bench does not know them, so they were graded as part of the answer. {_mend(info, 'all')}"
+    )
 
-    def __init__(self, ledger: RunState, info: RunInfo) -> None:
-        self._ledger, self._info = ledger, info
-        self._told: set[tuple[str, str]] = set()
 
-    def __call__(self, sheet: TaskState, item: Item[Any]) -> None:
-        verdict, entry = sheet.verdicts[item.id], sheet.entries.get(item.id)
-        if verdict.outcome is Outcome.FAILED:
-            self._tell((sheet.name, "failed"), f"{sheet.name}:{item.id} failed: {verdict.reason}")
-        if entry and entry.only_reasoning:
-            self._tell(("", "template"), f"{sheet.name}: {template_warning(self._info)}")
-        count, topic = len(sheet.verdicts), (sheet.name, "unanswered")
-        # At 20, 40, 80 and so on, so that all looks together cost no more than two over the whole task.
-        looks, rest = divmod(count, _LOOK_EVERY)
-        due = not rest and looks.bit_count() == 1 and count < len(sheet.items)
-        if due and (warning := unanswered_warning(self._ledger.item_verdicts(sheet, sheet.items))):
-            self._tell(topic, f"{sheet.name}, so far: {warning}")
-
-    def _tell(self, topic: tuple[str, str], text: str) -> None:
-        if topic not in self._told:
-            self._told.add(topic)
-            log.warning("%s", text)
+def _mend(info: RunInfo, redo: str) -> str:
+    remedy = remedies(info.server.software if info.server else None).thinking
+    return f"{remedy} Then add --redo {redo} to ask for those replies again." if info.settings else remedy
 
 
 def advice(scores: Scores, info: RunInfo) -> list[str]:
-    """What the user can do about failed items and truncated replies."""
+    """What the user can do about failed items, and about replies that were truncated or had no answer."""
     failures: dict[str, list[str]] = {}
     for task, verdicts in scores.verdicts.items():
         for verdict in verdicts:
@@ -79,9 +67,18 @@ def advice(scores: Scores, info: RunInfo) -> list[str]:
     lines = [f"{len(examples):,} failed, such as {examples[0]}" for examples in commonest]
     if failures:
         lines.append(HOW_TO_FILL)
-    if info.settings and any(task.truncated > WORRYING_SHARE * task.n for task in scores.tasks.values()):
+    tasks = scores.tasks.values() if info.settings else ()
+    if any(task.truncated - task.loops > WORRYING_SHARE * task.graded for task in tasks):
         lines.append(
             "To ask only the truncated items again, raise --max-tokens (and the server's context with it), "
             "and add --redo-truncated."
+        )
+    if any(task.loops > WORRYING_SHARE * task.graded for task in tasks):
+        lines.append(
+            "Many replies looped. The sampling that the model's vendor recommends often prevents that."
+        )
+    if any(task.no_answer - task.truncated > WORRYING_SHARE * task.graded for task in tasks):
+        lines.append(
+            "If the server's set-up kept replies from giving an answer, mend it and add --redo no_answer."
         )
     return lines

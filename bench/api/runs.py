@@ -1,0 +1,138 @@
+"""`bench run` as a function."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal, Unpack
+
+from bench.analysis.forecast import after_run
+from bench.api.arguments import listed, profile_of
+from bench.core.chat import Settings
+from bench.core.defaults import DEFAULT_PATIENCE_S, DEFAULT_SILENCE_S, DEFAULT_SUITE
+from bench.core.durations import parse_duration
+from bench.core.enums import Profile, Redo
+from bench.core.errors import InputError
+from bench.core.settings import SettingOptions, checked, choose_settings, one_of
+from bench.datasets import Progress
+from bench.runner import resume
+from bench.runner.plan import MOST_REPEATS, Labels, Plan, TaskPlan
+from bench.runner.progress import Status
+from bench.runner.result import RunResult
+from bench.runner.run import run_plan
+from bench.server.discovery import resolve_addresses
+from bench.store.identity import lacks_secrets
+from bench.store.run import Run, find_run, run_name
+from bench.suite.loader import choose_tasks, load_suite
+from bench.suite.model import Suite
+
+log = logging.getLogger("bench")
+
+_MOST_AT_ONCE = 1024
+
+
+def run(
+    model: str | None = None,
+    *,
+    base_url: str | Sequence[str] | None = None,
+    name: str | None = None,
+    profile: str | None = None,
+    task: str | Sequence[str] | None = None,
+    limit: int | Literal["all"] | None = None,
+    repeats: int | None = None,
+    budget: str | float | None = None,
+    concurrency: int | None = None,
+    against: str | None = None,
+    redo: str | Sequence[str] | None = None,
+    redo_truncated: bool = False,
+    timeout: float = DEFAULT_SILENCE_S,
+    patience: float = DEFAULT_PATIENCE_S,
+    hardware: str | None = None,
+    training_cutoff: str | None = None,
+    note: str | None = None,
+    suite: str | Path | None = None,
+    results: str | Path = "results",
+    on_download: Progress | None = None,
+    on_status: Callable[[Status], None] | None = None,
+    started: float | None = None,
+    **options: Unpack[SettingOptions],
+) -> RunResult:
+    """Score a model, as `bench run` does with the options of these names. With no `model`, resume `name`.
+
+    It raises `RunError` if the server ends the run early. A budget counts from `started`, which is a reading
+    of `time.monotonic()`, and by default now.
+    """
+    deadline = None if budget is None else (started or time.monotonic()) + parse_duration("--budget", budget)
+    results, urls, wanted_profile = Path(results), listed(base_url), profile_of(profile)
+    stored = None
+    if model is None:
+        stored = resume.find_stored(results, name, suite)
+        target, chosen, model = stored.run, stored.suite, stored.model
+        settings = choose_settings(stored.settings, **options)
+        if lacks_secrets(settings):
+            raise InputError(
+                f"The run {target.name} sent a key in --extra-body, which was not recorded.",
+                "Give its --extra-body again.",
+            )
+        wanted_profile = wanted_profile or stored.profile()
+    else:
+        chosen = load_suite(suite or DEFAULT_SUITE)
+        target = Run(results, chosen.version, run_name(model, name))
+        settings = _keeping_loops_as_begun(target, choose_settings(**options))
+    wanted_profile = wanted_profile or Profile.QUICK
+    if concurrency is not None:
+        concurrency = checked("--concurrency", concurrency, 1, _MOST_AT_ONCE, whole=True)
+    plan = Plan(
+        run=target,
+        model=model,
+        suite=chosen,
+        tasks=_tasks(chosen, stored.tasks(wanted_profile) if stored else {}, listed(task), limit, repeats),
+        profile=wanted_profile,
+        settings=settings,
+        labels=Labels(hardware, training_cutoff, note),
+        concurrency=concurrency or (stored.concurrency() if stored else None),
+        against=find_run(results, against, prefer=chosen.version) if against else None,
+        redo=list(dict.fromkeys(one_of("--redo", kind, Redo) for kind in listed(redo))),
+        redo_truncated=redo_truncated,
+        deadline=deadline,
+        silence_s=checked("--timeout", timeout, 0.1),
+        patience_s=checked("--patience", patience, 0),
+        addresses=stored.addresses() if stored and not urls else resolve_addresses(urls),
+    )
+    if repeats and repeats > 1 and settings.temperature == 0:
+        log.info("At temperature 0, repeats differ only by the server's own noise, such as from batching.")
+    result = run_plan(plan, on_download=on_download, on_status=on_status)
+    if plan.against and (result.done or result.early_stop):
+        from bench.runner.early_stop import conclusion
+
+        result.against = conclusion(result, plan.against.require_scores(result.profile))
+    result.forecast = after_run(chosen, result, result.info.concurrency or 1)
+    return result
+
+
+def _keeping_loops_as_begun(target: Run, settings: Settings) -> Settings:
+    """A run that began without cutting loops goes on without, whether or not --keep-loops is given again."""
+    info = target.read_info()
+    if info and info.settings and not info.settings.cut_loops and target.tasks_with_replies():
+        return settings.model_copy(update={"cut_loops": False})
+    return settings
+
+
+def _tasks(
+    suite: Suite, begun: dict[str, TaskPlan], names: list[str], limit: int | str | None, repeats: int | None
+) -> list[TaskPlan]:
+    """The named tasks, or else those that were `begun`, or else all. Each keeps what no option changes."""
+    takes_all = [name.lower() for name in names] == ["all"] and all(
+        spec.name != "all" for spec in suite.tasks
+    )
+    specs = choose_tasks(suite, None if takes_all else names or list(begun))
+    most_repeats = max((task.repeats for task in begun.values()), default=1)
+    tasks = [begun.get(spec.name, TaskPlan(spec, repeats=most_repeats)) for spec in specs]
+    if limit is not None:
+        count = None if str(limit).lower() == "all" else checked("--limit", limit, 1, whole=True)
+        tasks = [replace(task, limit=count) for task in tasks]
+    if repeats is not None:
+        count = checked("--repeats", repeats, 1, MOST_REPEATS, whole=True)
+        tasks = [replace(task, repeats=count) for task in tasks]
+    return tasks

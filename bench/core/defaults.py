@@ -1,0 +1,5 @@
+"""Defaults that the command line shows in its help, and so needs without any heavy import."""
+
+DEFAULT_SUITE = "v2b"
+DEFAULT_SILENCE_S = 300.0
+DEFAULT_PATIENCE_S = 120.0

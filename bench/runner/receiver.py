@@ -1,0 +1,147 @@
+"""What becomes of the pool's replies and failures: they go into the run's state and record."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+
+from bench.core.chat import Reply
+from bench.core.errors import BenchError
+from bench.runner.checks import warn_of_context
+from bench.runner.jobs import Job
+from bench.runner.plan import Plan
+from bench.runner.schedule import Order
+from bench.runner.score_files import reopen
+from bench.runner.state import RunState, TaskState
+from bench.server.client import ChatClient
+from bench.store.records import RunInfo
+from bench.store.replies import Attempt, StoredReply, TokenLimits
+from bench.tasks.registry import guarded
+from bench.tasks.turns import goes_on, messages_after
+
+log = logging.getLogger("bench")
+
+_FEW_SILENCES, _SILENT_SHARE = 4, 0.005
+"""A model may have nothing to say to so many prompts. More empty replies are the server's fault."""
+
+
+class Receiver:
+    def __init__(self, plan: Plan, info: RunInfo, state: RunState, clients: Sequence[ChatClient]) -> None:
+        self.on_withdrawal: Callable[[], None] = lambda: None
+        self._plan, self._info, self._state = plan, info, state
+        self._contexts = {client: client.info.context_size for client in clients}
+        self._silent: list[Job] = []
+        attempts = sum(len(task.attempts()) for task in state.tasks.values())
+        self._most_silent = max(_FEW_SILENCES, _SILENT_SHARE * attempts)
+
+    def jobs(self, order: Order) -> Iterator[Job]:
+        """A job for each attempt. A stored conversation goes on where it ended."""
+        for task, attempt in order:
+            job = Job(task, attempt, task.items[attempt.id].messages)
+            if (offset := task.standing.unfinished.get(attempt)) is not None:
+                stored = task.journal.read(offset)
+                if not self._continue(job, [*stored.earlier, Reply(**stored.model_dump())]):
+                    self._state.add(task, stored.model_copy(update={"unfinished": False}))
+                    continue
+            yield job
+
+    def store(self, job: Job, reply: Reply, client: ChatClient) -> bool:
+        """Returns False if the conversation goes on, with the job's messages brought up to date."""
+        earlier, unfinished = job.earlier, True
+        try:
+            unfinished = self._continue(job, [*earlier, reply])
+        finally:  # The reply is stored even if the task's own code crashes on it.
+            self._add(job, reply, client.info.context_size, earlier=earlier, unfinished=unfinished)
+        self._note_adaptations(client)
+        return not unfinished
+
+    def fail(self, job: Job, error: BenchError) -> None:
+        reason = str(error)
+        if job.task.loaded.spec.private:
+            # A server's message can quote the question, and the reason goes into files that are shared.
+            log.warning("%s:%s: %s", job.task.name, job.attempt.id, error.cause)
+            reason = f"The request failed. {error.remedy}".strip()
+        self._state.fail(job.task, job.attempt, reason)
+
+    def note_silence(self, job: Job, error: BenchError) -> bool:
+        """The server answers others, but says nothing to this prompt. False if that happens too often.
+
+        Only the end of the run shows how often it does, so the attempt counts as failed until then.
+        """
+        self._silent.append(job)
+        is_rare = len(self._silent) <= self._most_silent
+        self._state.fail(job.task, job.attempt, str(error), quietly=is_rare)
+        return is_rare
+
+    def accept_silences(self) -> None:
+        if len(self._silent) <= self._most_silent:
+            for job in self._silent:
+                self._add(job, Reply(content="", completion_tokens=0), None, earlier=job.earlier)
+
+    def withdraw(self, jobs: Sequence[Job]) -> None:
+        """Their stored replies may be another model's. Each job starts again from its first request."""
+        if not jobs:
+            return
+        attempts: dict[TaskState, list[Attempt]] = {}
+        for job in jobs:
+            attempts.setdefault(job.task, []).append(job.attempt)
+            job.messages, job.earlier = job.item.messages, []
+        for task, each in attempts.items():
+            self._state.withdraw(task, each, "weights")
+        reopen(self._plan.run, self._info, {task.name: each for task, each in attempts.items()})
+        log.warning("%s replies since the last good check of the weights do not count.", f"{len(jobs):,}")
+        self.on_withdrawal()
+
+    def note_contexts(self) -> None:
+        """Report a server that came back with another context."""
+        for client, before in self._contexts.items():
+            if (now := client.info.context_size) and now != before:
+                warn_of_context(before, now)
+                self._contexts[client] = now
+                if self._info.server:
+                    smallest = min(filter(None, self._contexts.values()))
+                    self._info.server = self._info.server.model_copy(update={"context_size": smallest})
+                    self._plan.run.write_info(self._info)
+
+    def _continue(self, job: Job, replies: list[Reply]) -> bool:
+        task = job.task.loaded.task
+        if task.most_turns == 1:
+            return False
+        with guarded(task.spec):
+            if not goes_on(task, job.item, replies):
+                return False
+            job.messages, job.earlier = messages_after(task, job.item, replies), replies
+        job.broken_tries = job.empty_tries = 0
+        return True
+
+    def _add(
+        self,
+        job: Job,
+        reply: Reply,
+        context_size: int | None,
+        *,
+        earlier: list[Reply],
+        unfinished: bool = False,
+    ) -> None:
+        stored = StoredReply(
+            id=job.attempt.id,
+            repeat=job.attempt.repeat,
+            prompt=job.item.prompt_hash,
+            limits=TokenLimits(max_tokens=self._plan.settings.max_tokens, context_size=context_size),
+            earlier=earlier,
+            unfinished=unfinished,
+            **vars(reply),
+        )
+        self._state.add(job.task, stored)
+
+    def _note_adaptations(self, client: ChatClient) -> None:
+        """Record how requests had to be changed for this server."""
+        info = self._info
+        if dropped := sorted(client.dropped_fields.difference(info.dropped_fields)):
+            log.warning("The server rejects %s, so requests go without it.", " and ".join(dropped))
+            info.dropped_fields = sorted({*info.dropped_fields, *dropped})
+            self._plan.run.write_info(info)
+        if client.folds_system and not info.system_in_user:
+            log.warning(
+                "The model's template has no system role, so system text goes into the user's message."
+            )
+            info.system_in_user = True
+            self._plan.run.write_info(info)

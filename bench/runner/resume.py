@@ -1,0 +1,94 @@
+"""What a stored run was set to do, so that `bench run --name NAME` can go on with it."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench.core.chat import Settings
+from bench.core.defaults import DEFAULT_SUITE
+from bench.core.enums import Profile
+from bench.core.errors import InputError
+from bench.runner.plan import TaskPlan
+from bench.server.address import Address
+from bench.server.discovery import resolve_addresses
+from bench.store.local import named_before, suite_of
+from bench.store.records import RunInfo
+from bench.store.run import Run, find_run, list_runs
+from bench.suite.loader import load_suite
+from bench.suite.model import Suite
+
+
+@dataclass(frozen=True)
+class StoredPlan:
+    run: Run
+    suite: Suite
+    settings: Settings
+    _source: Run
+    """The run that `_info` is from: `run`, or the one of the same name in another suite."""
+    _info: RunInfo
+
+    @property
+    def model(self) -> str:
+        return self._info.model
+
+    def profile(self) -> Profile:
+        """The profile that is unfinished, or else the one with more scores."""
+        stored = self.run.all_scores()
+        for profile in (Profile.FULL, Profile.QUICK):
+            if profile in stored and (not stored[profile].complete or stored[profile].stopped_early):
+                return profile
+        best = self.run.best_scores()
+        return best.profile if best else Profile.QUICK
+
+    def tasks(self, profile: Profile) -> dict[str, TaskPlan]:
+        """The tasks that were begun in `profile`, each with its limit and repeats."""
+        scores = self.run.read_scores(profile)
+        begun = scores.tasks if scores else {}
+        return {
+            spec.name: TaskPlan(spec, task.limit, task.repeats)
+            for spec in self.suite.tasks
+            if (task := begun.get(spec.name))
+        }
+
+    def concurrency(self) -> int | None:
+        """The requests at once for each server, where the user chose them. Else the server's slots decide."""
+        info = self._info
+        each = (info.concurrency or 0) // max(1, len(info.base_urls))
+        return each if 0 < each <= 1024 and each != (info.server and info.server.slots) else None
+
+    def addresses(self) -> list[Address]:
+        """Where the run's servers were, unless BENCH_BASE_URL says where one is now."""
+        if os.environ.get("BENCH_BASE_URL", "").strip():
+            return resolve_addresses([])
+        addresses = resolve_addresses(self._info.base_urls)
+        for address in addresses:
+            if not (address.local or named_before(self._source, address.url)):
+                raise InputError(
+                    f"The run used the server at {address.url}, which was never named on this machine.",
+                    "If that server is yours, name it with --base-url. Your key would be sent to it.",
+                )
+        return addresses
+
+
+def find_stored(results: Path, name: str | None, suite: str | Path | None) -> StoredPlan:
+    """A run that `suite` does not have yet takes the model and settings of its namesake in another suite."""
+    if name is None:
+        raise InputError(
+            "There is no --model.", "Name the model with --model, or a run to resume with --name."
+        )
+    chosen = None if suite is None else load_suite(suite)
+    namesakes = [run for run in list_runs(results) if run.name == name and (run.path / "run.json").is_file()]
+    try:
+        source = find_run(results, name, prefer=chosen.version if chosen else DEFAULT_SUITE)
+    except InputError as error:
+        if not (chosen and namesakes):
+            raise InputError(error.cause, f"{error.remedy} A new run needs --model.") from None
+        source = min(namesakes, key=lambda run: run.suite != DEFAULT_SUITE)
+    if source not in namesakes and namesakes and chosen:
+        source = namesakes[0]
+    info = source.read_info()
+    if info is None or info.settings is None:
+        what = "only imported replies" if info else "no settings to resume with"
+        raise InputError(f"The run {source.name} holds {what}.", "Name the model with --model.")
+    chosen = chosen or suite_of(source)
+    return StoredPlan(Run(results, chosen.version, source.name), chosen, info.settings, source, info)
