@@ -38,6 +38,17 @@ EVIDENCE = {
     "tolerance of 0.0001 of it, or of a hundred times or a hundredth of it.",
     Cause.EQUIVALENT: "Plain math-verify accepts the answer too: by its recorded verdict, or once names "
     "such as `x =` are dropped and ± is written out.",
+    Cause.WORKING: "The box holds sentences or steps, and plain math-verify accepts a formula in the last "
+    "of them.",
+    Cause.LOGARITHM: "Plain math-verify accepts the answer once the right answer's log is written ln.",
+    Cause.TWO_FORMS: "The data set joins two forms with OR, and plain math-verify accepts the answer against "
+    "one of them.",
+    Cause.BASE: "Plain math-verify accepts the answer once the right one is written in base ten.",
+    Cause.POSITIVE: "The question speaks of positive numbers, and plain math-verify accepts the answer once "
+    "the right one has 0 as its lower bound.",
+    Cause.WHOLE_NUMBERS: "Plain math-verify finds the two formulas equal at each whole number from 2 to 9.",
+    Cause.HEDGE: "Another box with other content stands just before the last, with “or”, “if” or “not” "
+    "between them. The reference takes the last box regardless.",
     Cause.MATH_VERIFY: "Plain math-verify rejects the answer too, by its recorded verdict.",
 }
 FLOATING_POINT_RULE = (

@@ -37,6 +37,13 @@ class Cause(StrEnum):
     NO_BOX = "an answer outside a box"
     ROUNDED = "the reference's tolerance"
     EQUIVALENT = "an equivalent form"
+    WORKING = "a box that holds a working"
+    LOGARITHM = "log for the natural logarithm"
+    TWO_FORMS = "a right answer given in two forms"
+    BASE = "a right answer given in another base"
+    POSITIVE = "a range of positive numbers"
+    WHOLE_NUMBERS = "formulas that agree on whole numbers"
+    HEDGE = "a last box that is only offered"
     MATH_VERIFY = "math-verify's comparison"
 
 

@@ -18,7 +18,12 @@ def task(name):
 
 
 def cause(name, key, reply, verdict, **reference):
-    return explain(task(name), Item("1", [], key), Reference(id="1", reply=reply, **reference), verdict)
+    return explain(
+        task(name),
+        Item("1", [{"role": "user", "content": "Find all positive t."}], key),
+        Reference(id="1", reply=reply, **reference),
+        verdict,
+    )
 
 
 @pytest.mark.parametrize(
@@ -54,7 +59,23 @@ def test_another_right_answer():
         (r"\frac{1}{2}", r"\boxed{k_{\max}=\frac12}", RIGHT, False, Cause.EQUIVALENT),
         (r"1 \pm \sqrt{2}", r"\boxed{x=1-\sqrt2 \text{ or } x=1+\sqrt2}", RIGHT, None, Cause.EQUIVALENT),
         ("6", r"\boxed{N=\sum_{k=0}^{3} k}", RIGHT, False, Cause.EQUIVALENT),
+        ("19", r"\boxed{100-x=81 \Rightarrow x=19}", RIGHT, False, Cause.WORKING),
+        ("16", r"\boxed{\text{So she adds }16\text{ beads.}}", RIGHT, False, Cause.WORKING),
+        (r"\log 2", r"\boxed{\ln 2}", RIGHT, False, Cause.LOGARITHM),
+        ("$x^2+x$ OR $x(x+1)$", r"\boxed{x+x^2}", RIGHT, False, Cause.TWO_FORMS),
+        ("52_8", r"\boxed{42}", RIGHT, False, Cause.BASE),
+        ("t < 2", r"\boxed{(0, 2)}", RIGHT, False, Cause.POSITIVE),
+        (r"\lceil n/2 \rceil", r"\boxed{\lfloor (n+1)/2 \rfloor}", RIGHT, False, Cause.WHOLE_NUMBERS),
+        ("19", r"\boxed{18} or \boxed{19}", WRONG, True, Cause.HEDGE),
         # Faults of our grader.
+        ("19", r"\boxed{x=19 \Rightarrow x+1=20}", RIGHT, False, None),
+        ("4", r"\boxed{\text{So we get } x=3 \text{ or } x=4}", RIGHT, False, None),
+        (r"\log 2", r"\boxed{\ln 3}", RIGHT, False, None),
+        ("$x^2+x$ OR $x(x+1)$", r"\boxed{x^2}", RIGHT, False, None),
+        ("52_8", r"\boxed{43}", RIGHT, False, None),
+        ("t < 2", r"\boxed{(1, 2)}", RIGHT, False, None),
+        (r"\lceil n/2 \rceil", r"\boxed{\lfloor n/2 \rfloor}", RIGHT, False, None),
+        ("19", r"\boxed{18}. Wait: \boxed{19}", WRONG, True, None),
         ("12", r"\boxed{13}", RIGHT, False, None),
         ("12", r"\boxed{12.0}", Verdict(Outcome.WRONG, "12.0"), True, None),
     ],

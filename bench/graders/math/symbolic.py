@@ -39,7 +39,7 @@ def _same_when_parsed(gold: str, answer: str) -> bool | None:
     if given is None:
         return None
     given = given if _is_equation(expected) else _result(given)
-    if not (_is_inert(expected) and _is_inert(given)):
+    if not (is_inert(expected) and is_inert(given)):
         return False
     if _is_immense(expected) or _is_immense(given):
         return bool(expected == given)
@@ -98,7 +98,7 @@ def _result(value: Any) -> Any:
     return take_last_relation(value).rhs if _is_equation(value) else value
 
 
-def _is_inert(value: Any) -> bool:
+def is_inert(value: Any) -> bool:
     """Whether no name in it could become code.
 
     To add up a series, SymPy writes its term as Python, with the names as they stand, and runs that.
