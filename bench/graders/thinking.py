@@ -66,17 +66,6 @@ def unknown_markers(text: str) -> list[str]:
     return found
 
 
-def split_thinking(content: str) -> tuple[str, str]:
-    """The thinking and the answer, both stripped. The answer is empty if the thinking never ends."""
-    parts = split_reply(content)
-    return parts.thinking, parts.answer
-
-
-def opens_unseen(content: str) -> bool:
-    """Whether thinking ends that never began: the chat template put the opening tag into the prompt."""
-    return split_reply(content).opened_unseen
-
-
 class _Text:
     """A reply's text. It remembers what its searches found, so that no stretch is searched twice."""
 

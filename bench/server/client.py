@@ -11,6 +11,7 @@ from types import MappingProxyType
 from typing import Any, Self
 
 from bench.core.chat import Message, Reply, Settings
+from bench.core.defaults import DEFAULT_SILENCE_S
 from bench.server.address import Address
 from bench.server.backends.base import Backend
 from bench.server.context import Prompt
@@ -26,11 +27,8 @@ from bench.server.replies import Replies
 from bench.server.request import Request
 from bench.server.settings import check_settings, request_body, token_limit
 from bench.server.stream import Chunk
-from bench.server.timeout import DEFAULT_SILENCE_S
 from bench.server.transport import BROKEN_CONNECTION, Transport
 from bench.server.wire import Json
-
-__all__ = ["DEFAULT_SILENCE_S", "ChatClient"]
 
 _ROUND_TRIP_S = 5.0
 

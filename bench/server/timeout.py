@@ -10,8 +10,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-DEFAULT_SILENCE_S = 300.0
-
 _TOKENS_PER_SILENCE = 3000
 """With the default, a prompt may be read at 10 tokens/s."""
 _LAST_LOOK_S = 0.05

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 
 from pydantic import JsonValue
 
+from bench.core.defaults import DEFAULT_SILENCE_S
 from bench.core.enums import Route
 from bench.core.errors import InputError
 from bench.server.address import Address
-from bench.server.timeout import DEFAULT_SILENCE_S
 from bench.speed.sample import FEWEST_TOKENS
 from bench.store.run import Run
 

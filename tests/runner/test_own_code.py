@@ -19,7 +19,7 @@ from tests.runner import tiny
 DOUBLES = """
 from pathlib import Path
 
-from bench.api import Item, Task, Verdict
+from bench import Item, Task, Verdict
 
 Path(__file__).with_name("ran").touch()
 

@@ -12,7 +12,8 @@ from urllib.request import url2pathname
 
 import pytest
 
-from bench.analysis.comparison import compare, pairs_digest
+from bench.analysis.comparison import compare
+from bench.analysis.pairs import pairs_digest
 from bench.core.enums import Outcome, Profile
 from bench.core.errors import InputError
 from bench.site.publisher import publish

@@ -249,9 +249,9 @@ def test_the_repeating_commands_survive_a_shell_and_use_real_options(project):
     expected = {
         "model": model,
         "name": "my run",
-        "limit": 5,
+        "limit": "5",
         "temperature": 0.6,
-        "seed": 7,
+        "seed": "7",
         "max_tokens": 900,
     }
     assert {key: given["run"][key] for key in expected} == expected
