@@ -21,9 +21,20 @@ from bench.cli.output import NoticeHandler, print_error, warn
 from bench.core.errors import BenchError, InputError, shortened
 
 _COMMANDS = (
-    *("run", "speed", "import_", "score"),
-    *("show", "compare", "list_", "export", "publish"),
-    *("demo", "doctor", "fetch", "items", "calibrate"),
+    "run",
+    "speed",
+    "import_",
+    "score",
+    "show",
+    "compare",
+    "list_",
+    "export",
+    "publish",
+    "demo",
+    "doctor",
+    "fetch",
+    "items",
+    "calibrate",
 )
 
 
