@@ -25,10 +25,8 @@ _CANDIDATES = (
 )
 _BLOCK_BYTES = 2**16
 _SAMPLE_BYTES = 2**14
-# ASCII reads the same in all of them, and much of it outweighs the few bytes that tell them apart. So the
-# sample keeps a little of it around an accented letter, and none around a word in another script.
-_FAR_ASCII = re.compile(rb"(?<=[\0-\x7f]{16})[\0-\x7f]+(?=[\0-\x7f]{24})")
-_NEAR_ASCII = re.compile(rb"(?<=[\x80-\xff]{4}[\0-\x7f])[\0-\x7f]+|[\0-\x7f]+(?=[\0-\x7f][\x80-\xff]{4})")
+# ASCII reads the same in all of them, and much of it would outweigh the few bytes that tell them apart.
+_LONG_ASCII = re.compile(rb"(?<=[\t-~]{4})[\t-~]+(?=[\t-~]{4})")
 _REMEDY = "save the file as UTF-8. For a task's items, the task's `encoding` key can name the right one."
 
 
@@ -72,8 +70,7 @@ def _sample(file: IO[bytes]) -> bytes:
             # UTF-16 or UTF-32. chardet takes the byte order that gives more letters, and JSON has few.
             sample += re.sub(rb"[ -~]", b"a", block)
         elif not block.isascii():
-            # chardet takes carriage returns for a sign of Mac Roman, whatever the letters say.
-            sample += _NEAR_ASCII.sub(b"", _FAR_ASCII.sub(b"", block)).replace(b"\r", b"\n")
+            sample += _LONG_ASCII.sub(b"", block)
     file.seek(0)
     return sample
 
