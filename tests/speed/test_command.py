@@ -80,6 +80,15 @@ def test_contexts_as_people_type_them(typed, expected):
     assert parse_numbers("--context", typed) == expected
 
 
+@pytest.mark.parametrize(
+    ("typed", "reading"), [("64,512", "one context of 64512 tokens"), ("128,512", "the contexts 128 and 512")]
+)
+def test_a_comma_that_could_mean_either_gets_a_notice(caplog, typed, reading):
+    caplog.set_level("INFO", "bench")
+    parse_numbers("--context", [typed])
+    assert reading in caplog.text
+
+
 @pytest.mark.parametrize("typed", ["", "many", "-1", "1.5", "1e3", "²", "9" * 5000])
 def test_what_is_no_number(typed):
     with pytest.raises(InputError, match="whole numbers"):
