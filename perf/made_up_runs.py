@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -73,6 +74,7 @@ class MadeUpRun:
     date: datetime = FIRST_DAY
     facts: dict[str, Any] = field(default_factory=dict)
     """Fields of `RunInfo`."""
+    repeats: int = 1
 
     def info(self) -> RunInfo:
         templates = {spec.name: make_task(spec, {}).templates() for spec in self.suite.tasks}
@@ -109,12 +111,13 @@ class MadeUpRun:
         rng = random.Random(f"{self.name} {spec.name}")
         level = self.skill + rng.gauss(0, 0.06)
         verdicts = []
-        for item in _items(spec.name, count):
+        for repeat, item in product(range(self.repeats), _items(spec.name, count)):
             truncated = rng.random() < self.truncating
             outcome = Outcome.CORRECT if level + rng.gauss(0, 0.15) > item.hardness else Outcome.WRONG
             verdicts.append(
                 ItemVerdict(
                     id=item.id,
+                    repeat=repeat,
                     outcome=Outcome.NO_ANSWER if truncated and rng.random() < 0.4 else outcome,
                     truncated=truncated,
                     extracted=rng.choice("ABCD"),
@@ -144,7 +147,7 @@ class MadeUpRun:
                 "completion_tokens": 97 * len(name) * len(rows),
             }
             usage |= {"total": _FULL_SIZES.get(name, len(rows)), "data": "same", "seconds": 9 * len(rows)}
-            tasks[name] = score_task(rows, **(usage | facts))
+            tasks[name] = score_task(rows, repeats=self.repeats, **(usage | facts))
         return score_run(self.info(), suite_weights(self.suite), profile, tasks, verdicts, date=self.date)
 
     def timing(self, tokens_per_s: float, route: Route = Route.DIRECT, **facts: Any) -> Measurement:

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from bench.analysis.advice import WORRYING_SHARE, unanswered_warning
-from bench.analysis.ranking import item_set, rank_ranges
+from bench.analysis.ranking import item_set, rank
+from bench.analysis.scores import suite_weights
+from bench.analysis.stats.means import Floats
 from bench.core.enums import Profile
 from bench.core.errors import some
 from bench.site import charts
 from bench.site.results import PublicRun
 from bench.site.text import counted, points
-from bench.store.scores import Score, Scores
+from bench.store.scores import Score, Scores, overall_shares
 from bench.suite.model import Suite
 from bench.tasks.prepared import grader_version
 
@@ -77,6 +79,8 @@ class Board:
     ranked: list[Entry]
     apart: list[Entry]
     smoke: bool
+    p: Floats
+    """Of the paired test on every two ranked runs."""
 
     @property
     def entries(self) -> list[Entry]:
@@ -243,6 +247,7 @@ def make_board(suite: Suite, fingerprint: str, profile: Profile, runs: Sequence[
     for entry in (entry for group in alike.values() if group is not ranked for entry in group):
         entry.reasons.append("It answered other items than the ranked runs.")
 
-    for entry, rank in zip(ranked, rank_ranges([entry.scores for entry in ranked]), strict=True):
-        entry.rank = rank
-    return Board(profile, ranked, [entry for entry in entries if not entry.rank], not suite.ranked)
+    ranking = rank([entry.scores for entry in ranked], overall_shares(suite_weights(suite)))
+    for entry, places in zip(ranked, ranking.ranges, strict=True):
+        entry.rank = places
+    return Board(profile, ranked, [entry for entry in entries if not entry.rank], not suite.ranked, ranking.p)

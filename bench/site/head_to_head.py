@@ -1,128 +1,197 @@
-"""The data with which `assets/head-to-head.js` compares any two runs in the browser.
+"""The data of the head-to-head page.
 
-It holds two bits for each verdict, and neither ids nor text of items.
+Every test and sentence comes from `bench compare`'s own code, worked out here. The browser only shows them,
+and lists the items on which two runs differ. No text of an item is in it.
 """
 
 import base64
 import json
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import combinations
 from urllib.parse import urlencode
 
 import numpy as np
+from numpy.typing import NDArray
 
-from bench.analysis.comparison import describe_stop
-from bench.analysis.mean import clusters
-from bench.analysis.pairs import early_stop
-from bench.core.enums import Outcome
+from bench.analysis.comparison import compare
+from bench.analysis.pairs import Difference
+from bench.analysis.stats.paired import ALPHA
+from bench.core.enums import Outcome, Profile
+from bench.core.errors import InputError
 from bench.site.board import Board, Entry
+from bench.site.privacy import Scrubber
 from bench.site.text import count
-from bench.store.scores import ItemVerdict, Weights
+from bench.store.scores import Score, Scores, TaskScore
 from bench.suite.model import Suite
+
+PAIRS = {Profile.QUICK: 200, Profile.FULL: 50}
+"""How many pairs of runs are compared in full. That is every pair of 20 runs, and of 10 in profile full."""
+_LEADERS = 10
+_RANKS_OVERLAP = (
+    "This holds for the two runs on their own. The leaderboard allows for testing every pair of runs, "
+    "so their rank ranges overlap there."
+)
 
 
 def link(a: Entry, b: Entry) -> str:
     return f"head-to-head.html?{urlencode({'profile': a.scores.profile, 'a': a.run.name, 'b': b.run.name})}"
 
 
-def _bits(values: list[bool]) -> str:
+def chosen_pairs(board: Board, most: int | None) -> list[tuple[int, int]]:
+    """The places of the pairs to compare in full. Their number would grow with the square of the runs."""
+    entries = board.entries
+    on_cards = {frozenset((card.entry, card.rival)) for card in board.highlights}
+    stops = {
+        frozenset((entry.run.name, stop.against)) for entry in entries if (stop := entry.scores.early_stop)
+    }
+
+    def urgency(places: tuple[int, int]) -> tuple[bool, bool, bool, int]:
+        a, b = entries[places[0]], entries[places[1]]
+        named = frozenset((a, b)) in on_cards or frozenset((a.run.name, b.run.name)) in stops
+        return not named, places[1] >= _LEADERS, places[0] > 0, places[1]
+
+    pairs = sorted(combinations(range(len(entries)), 2), key=urgency)
+    return sorted(pairs[: PAIRS[board.profile] if most is None else most])
+
+
+def _rounded(value: float | None) -> float | None:
+    return None if value is None else round(value, 1)
+
+
+def _p_text(p: float) -> str:
+    return "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def _row(found: Difference | None) -> list[object] | None:
+    if found is None:
+        return None
+    figures = map(_rounded, (found.difference, found.stderr, found.low, found.high))
+    return [*figures, _p_text(found.p), int(found.p < ALPHA)]
+
+
+def _pair(a: Entry, b: Entry) -> dict[str, object]:
+    try:
+        found = compare(a.scores, b.scores)
+    except InputError as refusal:
+        return {"summary": refusal.cause}
+    overlap = a.rank and b.rank and a.rank[0] <= b.rank[1] and b.rank[0] <= a.rank[1]
+    apart = found.overall and found.overall.p < ALPHA
+    measured = [found.overall]
+    for category, members in found.members.items():
+        measured += [found.categories[category], *(found.tasks.get(task) for task in members if members[1:])]
+    return {
+        "summary": found.summary,
+        "notes": [_RANKS_OVERLAP] * bool(overlap and apart) + found.notes,
+        "rows": [_row(one) for one in measured],
+    }
+
+
+def _lines(scores: Scores) -> Iterator[tuple[str, str, list[str], Score | TaskScore | None]]:
+    """The table's rows: their level, name, tasks and this run's score. `_pair` keeps the same order."""
+    yield "overall", "Overall", [task for tasks in scores.weights.values() for task in tasks], scores.overall
+    for category, tasks in scores.weights.items():
+        yield "category", category, list(tasks), scores.categories.get(category)
+        # A category of one task would only be repeated.
+        yield from (("task", task, [task], scores.tasks.get(task)) for task in tasks if len(tasks) > 1)
+
+
+def _bits(values: NDArray[np.int64]) -> str:
     """Zeros at the end are left out."""
     return base64.b64encode(np.packbits(values).tobytes().rstrip(b"\0")).decode()
 
 
-def _outcomes(verdicts: Sequence[ItemVerdict]) -> dict[str, str]:
-    # Looking up an enum's member for each verdict would cost more than the rest of the loop.
-    correct, wrong, no_answer = Outcome.CORRECT, Outcome.WRONG, Outcome.NO_ANSWER
-    return {
-        "right": _bits([one.outcome is correct for one in verdicts]),
-        "unanswered": _bits(
-            [one.outcome is no_answer or (one.truncated and one.outcome is wrong) for one in verdicts]
-        ),
-    }
-
-
 class _Layouts:
-    """The lists of items that runs answered, each stored once, with numbers for items and clusters."""
+    """The lists of items that runs answered, each stored once."""
 
-    def __init__(self) -> None:
-        self.stored: list[dict[str, list[int]]] = []
-        self._places: dict[tuple[object, ...], int] = {}
-        self._items: dict[tuple[str, str], int] = {}
-        self._clusters: dict[str, int] = {}
+    def __init__(self, suite: Suite) -> None:
+        self.stored: list[dict[str, object]] = []
+        self._places: dict[tuple[str, ...], int] = {}
+        self._numbers: dict[str, int] = {}
+        # The ids of a public data set say nothing. Those of one's own private items may.
+        self._listed = {task.name for task in suite.tasks if task.sources or not task.private}
 
-    def place(self, task: str, verdicts: Sequence[ItemVerdict]) -> int:
-        key = (task, *[verdict.id for verdict in verdicts], *[verdict.cluster for verdict in verdicts])
-        place = self._places.setdefault(key, len(self.stored))
+    def place(self, task: str, ids: Sequence[str]) -> int:
+        place = self._places.setdefault((task, *ids), len(self.stored))
         if place == len(self.stored):
-            items = [self._items.setdefault((task, verdict.id), len(self._items)) for verdict in verdicts]
-            groups = [
-                self._clusters.setdefault(name, len(self._clusters))
-                for name in clusters(task, verdicts).values()
-            ]
-            self.stored.append({"items": items, "clusters": groups})
+            clean = Scrubber().text
+            listed = task in self._listed and all(clean(item_id) == item_id for item_id in ids)
+            numbers = (self._numbers.setdefault(item_id, len(self._numbers)) for item_id in ids)
+            self.stored.append({"items": list(ids if listed else numbers), "listed": listed})
         return place
 
 
-def _stops(entry: Entry, board: Board) -> list[dict[str, object]]:
-    """The run's early stop, for each other run that it holds against."""
-    stops: list[dict[str, object]] = []
-    for other in board.entries if entry.scores.early_stop else ():
-        if stop := early_stop(entry.scores, other.scores):
-            stop.against = other.run.name
-            stops.append(stop.model_dump() | {"summary": describe_stop(entry.run.name, stop)})
-    return stops
+def _task(scores: Scores, name: str, layouts: _Layouts) -> dict[str, object]:
+    """How many attempts at each item were right, as one list of bits for each binary digit."""
+    verdicts, task, correct = scores.verdicts[name], scores.tasks[name], Outcome.CORRECT
+    ids = list(dict.fromkeys([verdict.id for verdict in verdicts]))
+    counts = Counter([verdict.id for verdict in verdicts if verdict.outcome is correct])
+    right = np.array([counts.get(item_id, 0) for item_id in ids])
+    return {
+        "data": task.data,
+        "layout": layouts.place(name, ids),
+        "repeats": task.repeats,
+        "right": [_bits(right >> digit & 1) for digit in range(task.repeats.bit_length())],
+    }
 
 
-def _sampling(temperature: float | None) -> str:
-    return "The server's sampling" if temperature is None else f"Temperature {temperature:g}"
-
-
-def _run(entry: Entry, board: Board, layouts: _Layouts) -> dict[str, object]:
-    scores, tasks = entry.scores, {}
-    for name, task in scores.tasks.items():
-        if task.score is not None and task.repeats == 1:  # The page's test takes one verdict for each item.
-            verdicts = scores.verdicts[name]
-            tasks[name] = {"data": task.data, "layout": layouts.place(name, verdicts), **_outcomes(verdicts)}
-    pace, settings = entry.run.pace, entry.run.info and entry.run.info.settings
+def _run(entry: Entry, layouts: _Layouts) -> dict[str, object]:
+    scores, pace, settings = entry.scores, entry.run.pace, entry.run.info and entry.run.info.settings
+    asked = "Imported replies"
+    if settings:
+        warmth = settings.temperature
+        asked = "The server's sampling" if warmth is None else f"Temperature {warmth:g}"
+        asked += f" · up to {count(settings.max_tokens)} output tokens"
     return {
         "name": entry.run.name,
         "page": entry.page,
         "setting": entry.run.setting,
-        "asked": settings
-        and f"{_sampling(settings.temperature)} · up to {count(settings.max_tokens)} output tokens",
+        "asked": asked,
         "rank": entry.rank,
-        "overall": scores.overall and scores.overall.model_dump(include={"score", "stderr"}),
+        "stderr": scores.overall and _rounded(scores.overall.stderr),
+        "scores": [found and found.score for *_, found in _lines(scores)],
         "speed": pace and {"number": pace.number, "setting": pace.setting},
         "fingerprint": scores.fingerprint,
-        "caveats": scores.caveats,
-        "stopped": scores.stopped_early,
-        "stops": _stops(entry, board),
-        "tasks": tasks,
+        "caveats": entry.reasons,
+        "tasks": {
+            name: _task(scores, name, layouts)
+            for name, task in scores.tasks.items()
+            if task.score is not None
+        },
     }
 
 
-def _categories(weights: Weights, titles: dict[str, str]) -> list[dict[str, object]]:
-    return [
-        {
-            "name": category,
-            "tasks": [
-                {"name": name, "title": titles.get(name, name), "weight": tasks[name]} for name in tasks
-            ],
-        }
-        for category, tasks in weights.items()
+def _profile(board: Board, layouts: _Layouts, most: int | None) -> dict[str, object]:
+    entries = board.entries
+    pairs = {f"{a} {b}": _pair(entries[a], entries[b]) for a, b in chosen_pairs(board, most)}
+    # The ranking has tested every two ranked runs on the overall score, so the other pairs get at least that.
+    outcomes: dict[tuple[str, int], int] = {}
+    overall = [
+        [outcomes.setdefault((_p_text(p), int(p < ALPHA)), len(outcomes)) for p in row[:place]]
+        for place, row in enumerate(board.p.tolist())
     ]
+    return {
+        "runs": [_run(entry, layouts) for entry in entries],
+        "pairs": pairs,
+        "overall": overall,
+        "outcomes": list(outcomes),
+    }
 
 
-def script(suite: Suite, boards: Sequence[Board]) -> str:
+def script(suite: Suite, boards: Sequence[Board], most: int | None) -> str:
     """A script and not JSON, because a page opened from disk may not fetch a file."""
-    layouts = _Layouts()
+    layouts = _Layouts(suite)
     titles = {task.name: task.title or task.name for task in suite.tasks}
     data = {
-        "profiles": {
-            board.profile: [_run(entry, board, layouts) for entry in board.entries] for board in boards
-        },
-        # Runs from before a change of the suite are compared with the weights that they had.
-        "categories": {
-            entry.scores.fingerprint: _categories(entry.scores.weights, titles)
+        "suite": suite.version,
+        "titles": titles,
+        "profiles": {board.profile: _profile(board, layouts, most) for board in boards},
+        # Runs from before a change of the suite are compared with the tasks that they had.
+        "lines": {
+            entry.scores.fingerprint: [
+                {"level": level, "title": titles.get(name, name) if level == "task" else name, "tasks": tasks}
+                for level, name, tasks, _ in _lines(entry.scores)
+            ]
             for board in boards
             for entry in board.entries
         },

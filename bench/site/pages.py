@@ -82,7 +82,9 @@ def render(suite: Suite, runs: Sequence[PublicRun], calibration: Report | None) 
         "data/results.json": downloads.results_json(suite, date, runs, boards),
         "data/results.csv": downloads.results_csv(suite, boards),
         "data/speed.csv": downloads.speed_csv(runs),
-        "data/verdicts.js": head_to_head.script(suite, boards),
+        "data/verdicts.js": head_to_head.script(
+            suite, [board for board in boards if board.entries[1:]], None
+        ),
     }
     for run in runs:
         reports = [

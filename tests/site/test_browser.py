@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -13,7 +15,7 @@ from urllib.request import url2pathname
 import pytest
 
 from bench.analysis.comparison import compare
-from bench.analysis.pairs import pairs_digest
+from bench.analysis.pairs import flips, pairs_digest
 from bench.core.enums import Outcome, Profile
 from bench.core.errors import InputError
 from bench.site.publisher import publish
@@ -80,6 +82,8 @@ def _store_runs(suite, results):
             )
         store(run, record)
 
+    run = MadeUpRun(suite, "repeated", repeats=3)
+    store(run, run.scores(caveats=["limited."]))
     partial("limited", 20)
     partial("one-item", 1)
     partial("all-right", 6, skill=9)
@@ -154,8 +158,8 @@ def test_filtering_reaches_tables_and_charts(site, visit):
     page = visit(site.html / "index.html")
     board = page.locator("section:visible")
     assert len(names(page, 1)) == 5
-    board.get_by_role("button", name="Show all 11 runs").click()
-    assert len(names(page, 1)) == 11
+    board.get_by_role("button", name="Show all 12 runs").click()
+    assert len(names(page, 1)) == 12
 
     board.get_by_label("Filter runs").fill("rtx MIDDLE")
     assert (sorted(names(page)), names(page, 1)) == (["middle-14B", "middle-9B"], [])
@@ -217,29 +221,61 @@ def test_head_to_head_shows_the_pair_that_is_picked(site, visit):
     assert page.locator("select[name='a'] option").all_text_contents() == ["big-70B", "small-1B"]
 
 
-def test_the_browser_compares_every_pair_as_bench_compare_does(site, visit):
-    found = visit(site.html / "head-to-head.html").evaluate(
-        """() => benchVerdicts.profiles.quick.flatMap((a, _, runs) => runs.map(
-            (b) => JSON.stringify([a.name, b.name, benchCompare(benchVerdicts, a, b)])))"""
-    )
-    assert len(found) == len(site.scores) ** 2
-    for a, b, result in map(json.loads, found):
+_EVERY_PAIR = """() => {
+    const [a, b] = ["a", "b"].map((name) => document.querySelector(`select[name="${name}"]`));
+    const texts = (which, root = document) => [...root.querySelectorAll(which)].map((e) => e.textContent);
+    const names = [...a.options].map((option) => option.value);
+    return names.flatMap((first) => names.filter((name) => name !== first).map((second) => {
+        [a.value, b.value] = [first, second];
+        document.getElementById("head-to-head").dispatchEvent(new Event("change"));
+        const rows = [...document.querySelectorAll("tbody tr")].map((row) => texts("td", row));
+        return JSON.stringify([first, second, texts(".b-verdict")[0], texts("[data-notes] li"), rows]);
+    }));
+}"""
+
+
+def _signed(value):
+    return f"{value:+.1f}".replace("-", "−") if round(value, 1) else "0.0"
+
+
+def test_the_page_shows_every_pair_as_bench_compare_does(site, visit):
+    page = visit(site.html / "head-to-head.html")
+    page.evaluate("history.replaceState = () => {}")  # The browser throttles so many new addresses.
+    shown = page.evaluate(_EVERY_PAIR)
+    assert len(shown) == len(site.scores) * (len(site.scores) - 1)
+    for a, b, summary, notes, rows in map(json.loads, shown):
         try:
             expected = compare(site.scores[a], site.scores[b])
         except InputError:
-            assert list(result) == ["refusal"], (a, b)
+            assert rows == [], (a, b)
+            assert a in summary
             continue
-        assert (result["summary"], result["notes"]) == (expected.summary, expected.notes)
-        ours = {"overall": result["overall"], **result["categories"], **result["tasks"]}
-        theirs = {"overall": expected.overall, **expected.categories, **expected.tasks}
-        assert ours.keys() == theirs.keys()
-        for where, difference in theirs.items():
-            if difference is None:
-                assert ours[where] is None, (a, b, where)
+        assert summary == expected.summary
+        assert set(expected.notes) == {note for note in notes if "rank ranges overlap" not in note}
+        measured = [expected.overall]
+        for category, tasks in expected.members.items():
+            measured += [expected.categories[category], *map(expected.tasks.get, tasks if tasks[1:] else ())]
+        for cells, found in zip(rows, measured, strict=True):
+            if found is None:
+                assert cells[1:] == [""], (a, b)
                 continue
-            figures = {key: ours[where][key] for key in difference.model_dump()}
-            assert figures == pytest.approx(difference.model_dump(), abs=1e-9), (a, b, where)
-            assert figures["p"] == pytest.approx(difference.p, rel=1e-6, abs=1e-300), (a, b, where)
+            assert cells[1].split()[0] == _signed(found.difference), (a, b)
+            assert cells[3] == ("" if found.low is None else f"{_signed(found.low)} to {_signed(found.high)}")
+            assert cells[-3:] == [f"{count:,}" for count in (found.only_a, found.only_b, found.n)], (a, b)
+
+
+def test_a_count_leads_to_its_items_and_to_the_viewer(site, visit):
+    a, b = "repeated", RANKED[3]
+    page = visit(site.html / "head-to-head.html", "?" + urlencode({"a": a, "b": b}))
+    page.get_by_role("button", name=re.compile("^Math: .* only B got right")).click()
+    page.reload()
+    assert page.locator(".b-ids code").all_text_contents() == [
+        f"{flip.task}:{flip.id}"
+        for flip in flips(site.scores[a], site.scores[b])
+        if flip.task == "omni_math_gen" and flip.score_b > flip.score_a
+    ]
+    view = page.locator("[data-commands] pre code").text_content().split("\n")[0]
+    assert shlex.split(view) == ["bench", "view", f"v2b/{a}", f"v2b/{b}"]
 
 
 def _check_hostile_text(visit, folder):
