@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bench.graders.instructions.checker import CHECKERS, follows, read_instruction
+from bench.graders.instructions.checker import CHECKERS, examine, follows, read_instruction
 from bench.graders.instructions.english import English
 from bench.graders.instructions.text import Text
 from tests.instructions.cases import CASES, IFBENCH, IFEVAL
@@ -51,6 +51,53 @@ def test_verdicts(name, request):
 def test_other_arguments(name, arguments, passing, failing):
     instruction = read_instruction(name, arguments)
     assert [follows(Text(answer, English({})), instruction) for answer in (passing, failing)] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "answer", "words"),
+    [
+        (
+            "length_constraints:number_words",
+            {"relation": "at least", "num_words": 1200},
+            "It's two.",
+            "expected at least 1,200 words, found 3",
+        ),
+        (
+            "count:word_count_range",
+            {"min_words": 3, "max_words": 5},
+            "Two words",
+            "expected 3 to 5 words, found 2",
+        ),
+        ("count:numbers", {"n": 1}, "1 and 2", "expected exactly 1 number, found 2"),
+        (
+            "keywords:forbidden_words",
+            {"forbidden_words": ["a"]},
+            "A a",
+            "expected no forbidden words, found 2",
+        ),
+        (
+            "keywords:frequency",
+            {"keyword": "cat", "relation": "less than", "frequency": 2},
+            "Cat, cats",
+            "expected less than 2 uses of the keyword, found 2",
+        ),
+        (
+            "length_constraints:number_paragraphs",
+            {"num_paragraphs": 3},
+            "a *** b",
+            "expected exactly 3 paragraphs, found 2",
+        ),
+        (
+            "length_constraints:number_paragraphs",
+            {"num_paragraphs": 2},
+            "a *** *** b",
+            "expected text between all dividers, found an empty paragraph",
+        ),
+    ],
+)
+def test_a_miss_gives_the_expected_and_the_found_count(name, arguments, answer, words):
+    found = examine(Text(answer, English({})), read_instruction(name, arguments))
+    assert (bool(found), str(found)) == (False, words)
 
 
 @settings(max_examples=150)

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -56,7 +57,7 @@ def test_recorded_replies_get_the_official_verdicts(shared, tasks, name, model):
         verdict = task.grade(item, row["reply"].strip())
         missed = [one["id"] for one, ok in zip(item.key, row["reference_strict"], strict=True) if not ok]
         assert (verdict.outcome is Outcome.CORRECT) == row["reference_correct"], item.id
-        assert verdict.reason.removeprefix("not followed: ") == ", ".join(missed), item.id
+        assert re.findall(r"\w+:[\w-]+", verdict.reason) == missed, item.id
 
 
 def test_replies_to_other_prompts_get_the_official_verdicts(shared, english):
@@ -83,6 +84,9 @@ def test_a_local_file_needs_no_nltk_data(tmp_path):
     assert item.groups == {"family": "several", "instructions": "2"}
     assert task.grade(item, '"Hello there"').outcome is Outcome.CORRECT
     assert task.grade(item, "Hello there").reason == "not followed: startend:quotation"
+    assert task.grade(item, '"Hello to you all there"').reason == (
+        "not followed: length_constraints:number_words (expected less than 4 words, found 5)"
+    )
 
 
 def one(name, **arguments):

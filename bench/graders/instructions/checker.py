@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, TypedDict, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from bench.graders.instructions.english import Model
+from bench.graders.instructions.tally import Tally
 from bench.graders.instructions.text import Text
 
 Count = Annotated[int, Field(ge=0)]
@@ -18,7 +19,7 @@ Phrases = Annotated[list[Phrase], Field(min_length=1)]
 Percentage = Annotated[float, Field(ge=0, le=100)]
 Relation = Literal["less than", "at least"]
 
-Check = TypeVar("Check", bound=Callable[..., bool])
+Check = TypeVar("Check", bound=Callable[..., bool | Tally])
 
 
 class Instruction(TypedDict):
@@ -28,7 +29,7 @@ class Instruction(TypedDict):
 
 @dataclass(frozen=True)
 class Checker:
-    check: Callable[..., bool]
+    check: Callable[..., bool | Tally]
     needs: frozenset[Model]
 
     @cached_property
@@ -49,10 +50,6 @@ def checker(instruction_id: str, *needs: Model) -> Callable[[Check], Check]:
     return register
 
 
-def holds(count: int, relation: Relation, bound: int) -> bool:
-    return count < bound if relation == "less than" else count >= bound
-
-
 def read_instruction(instruction_id: str, given: Mapping[str, object]) -> Instruction:
     """An instruction from a data file, with checked arguments. Raises `ValueError` with the cause.
 
@@ -69,6 +66,10 @@ def read_instruction(instruction_id: str, given: Mapping[str, object]) -> Instru
     return {"id": instruction_id, "arguments": arguments.model_dump()}
 
 
-def follows(text: Text, instruction: Instruction) -> bool:
-    """The strict verdict: the text as it is. A blank one follows nothing."""
+def examine(text: Text, instruction: Instruction) -> bool | Tally:
+    """The strict verdict on the text as it is, with the counts if it has any. A blank one follows nothing."""
     return bool(text.raw.strip()) and CHECKERS[instruction["id"]].check(text, **instruction["arguments"])
+
+
+def follows(text: Text, instruction: Instruction) -> bool:
+    return bool(examine(text, instruction))

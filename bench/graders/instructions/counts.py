@@ -2,8 +2,9 @@
 
 import re
 
-from bench.graders.instructions.checker import Count, Percentage, Phrase, Relation, checker, holds
+from bench.graders.instructions.checker import Count, Percentage, Phrase, Relation, checker
 from bench.graders.instructions.english import Model
+from bench.graders.instructions.tally import Tally, counted
 from bench.graders.instructions.text import Text, bare, trim
 
 _CONJUNCTIONS = frozenset({"and", "but", "for", "nor", "or", "so", "yet"})
@@ -23,47 +24,54 @@ _OVERLAP_TOLERANCE = 2
 
 
 @checker("length_constraints:number_words")
-def word_count(text: Text, relation: Relation, num_words: Count) -> bool:
-    return holds(len(text.word_runs), relation, num_words)
+def word_count(text: Text, relation: Relation, num_words: Count) -> Tally:
+    return counted(len(text.word_runs), relation, num_words, "word(s)")
 
 
 @checker("count:word_count_range")
-def word_count_in_range(text: Text, min_words: Count, max_words: Count) -> bool:
-    return min_words <= len(text.word_runs) <= max_words
+def word_count_in_range(text: Text, min_words: Count, max_words: Count) -> Tally:
+    count = len(text.word_runs)
+    return Tally(min_words <= count <= max_words, f"{min_words:,} to {max_words:,} words", f"{count:,}")
 
 
 @checker("count:unique_word_count")
-def distinct_words(text: Text, n: Count) -> bool:
-    return len({trim(chunk.lower()) for chunk in text.chunks}) >= n
+def distinct_words(text: Text, n: Count) -> Tally:
+    return counted(len({trim(chunk.lower()) for chunk in text.chunks}), "at least", n, "different word(s)")
 
 
 @checker("count:conjunctions")
-def distinct_conjunctions(text: Text, small_n: Count) -> bool:
+def distinct_conjunctions(text: Text, small_n: Count) -> Tally:
     # Distinct as written: "and", "And" and "and," are three.
-    return sum(trim(chunk).lower() in _CONJUNCTIONS for chunk in set(text.chunks)) >= small_n
+    count = sum(trim(chunk).lower() in _CONJUNCTIONS for chunk in set(text.chunks))
+    return counted(count, "at least", small_n, "different conjunction(s)")
 
 
 @checker("count:person_names")
-def distinct_names(text: Text, n: Count) -> bool:
-    return len(set(_NAMES.split()).intersection(re.findall(r"\w+", text.raw))) >= n
+def distinct_names(text: Text, n: Count) -> Tally:
+    names = set(_NAMES.split()).intersection(re.findall(r"\w+", text.raw))
+    return counted(len(names), "at least", n, "name(s) from the list")
 
 
 @checker("count:numbers")
-def number_count(text: Text, n: Count) -> bool:
-    return len(re.findall(r"\d+", bare(text.raw))) == n
+def number_count(text: Text, n: Count) -> Tally:
+    return counted(len(re.findall(r"\d+", bare(text.raw))), "exactly", n, "number(s)")
 
 
 @checker("count:pronouns", Model.SENTENCES)
-def pronoun_count(text: Text, n: Count) -> bool:
+def pronoun_count(text: Text, n: Count) -> Tally:
     pronouns = set(_PRONOUNS.split())
-    return sum(token in pronouns for token in text.part(text.raw.replace("/", " ").lower()).tokens) >= n
+    count = sum(token in pronouns for token in text.part(text.raw.replace("/", " ").lower()).tokens)
+    return counted(count, "at least", n, "pronoun(s)")
 
 
 @checker("ratio:stop_words", Model.STOP_WORDS)
-def few_stop_words(text: Text, percentage: Percentage) -> bool:
+def few_stop_words(text: Text, percentage: Percentage) -> bool | Tally:
     words = text.word_runs
     stop_words = sum(word.lower() in text.english.stop_words for word in words)
-    return bool(words) and stop_words / len(words) * 100 <= percentage
+    if not words:
+        return False
+    share = stop_words / len(words) * 100
+    return Tally(share <= percentage, f"at most {percentage:g}% stop words", f"{share:.2f}%")
 
 
 def _trigrams(text: Text) -> set[tuple[str, str, str]]:
@@ -71,9 +79,12 @@ def _trigrams(text: Text) -> set[tuple[str, str, str]]:
 
 
 @checker("ratio:overlap", Model.SENTENCES)
-def trigram_overlap(text: Text, reference_text: Phrase, percentage: Percentage) -> bool:
+def trigram_overlap(text: Text, reference_text: Phrase, percentage: Percentage) -> bool | Tally:
     own = _trigrams(text)
     if not own:
         return False
     share = len(own & _trigrams(text.part(reference_text))) / len(own) * 100
-    return percentage - _OVERLAP_TOLERANCE <= share <= percentage + _OVERLAP_TOLERANCE
+    low, high = percentage - _OVERLAP_TOLERANCE, percentage + _OVERLAP_TOLERANCE
+    return Tally(
+        low <= share <= high, f"{max(low, 0):g}% to {min(high, 100):g}% shared trigrams", f"{share:.2f}%"
+    )

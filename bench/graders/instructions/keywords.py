@@ -5,8 +5,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from bench.graders.instructions.checker import Count, Phrase, Phrases, Position, Relation, checker, holds
+from bench.graders.instructions.checker import Count, Phrase, Phrases, Position, Relation, checker
 from bench.graders.instructions.english import Model
+from bench.graders.instructions.tally import Tally, counted
 from bench.graders.instructions.text import Text, count_word, trim
 
 
@@ -15,18 +16,20 @@ def _count_substring(phrase: str, text: str) -> int:
 
 
 @checker("keywords:existence")
-def has_keywords(text: Text, keywords: Phrases) -> bool:
-    return all(_count_substring(keyword, text.raw) for keyword in keywords)
+def has_keywords(text: Text, keywords: Phrases) -> Tally:
+    missing = sum(not _count_substring(keyword, text.raw) for keyword in keywords)
+    return counted(len(keywords) - missing, "exactly", len(keywords), "of the keywords")
 
 
 @checker("keywords:frequency")
-def keyword_frequency(text: Text, keyword: Phrase, relation: Relation, frequency: Count) -> bool:
-    return holds(_count_substring(keyword.strip(), text.raw), relation, frequency)
+def keyword_frequency(text: Text, keyword: Phrase, relation: Relation, frequency: Count) -> Tally:
+    return counted(_count_substring(keyword.strip(), text.raw), relation, frequency, "use(s) of the keyword")
 
 
 @checker("keywords:forbidden_words")
-def avoids_words(text: Text, forbidden_words: Phrases) -> bool:
-    return not any(count_word(word, text.raw) for word in forbidden_words)
+def avoids_words(text: Text, forbidden_words: Phrases) -> Tally:
+    count = sum(count_word(word, text.raw) for word in forbidden_words)
+    return counted(count, "exactly", 0, "forbidden word(s)")
 
 
 @checker("keywords:letter_frequency")
@@ -35,30 +38,39 @@ def letter_frequency(
     letter: Annotated[str, Field(min_length=1, max_length=1)],
     let_relation: Relation,
     let_frequency: Count,
-) -> bool:
+) -> Tally:
     # The official code swaps a character outside a to z for a random letter. We count the one asked for.
-    return holds(text.raw.lower().count(letter.lower()), let_relation, let_frequency)
+    return counted(
+        text.raw.lower().count(letter.lower()), let_relation, let_frequency, "use(s) of the letter"
+    )
 
 
 @checker("count:keywords_multiple")
 def five_keywords(
     text: Text, keyword1: Phrase, keyword2: Phrase, keyword3: Phrase, keyword4: Phrase, keyword5: Phrase
-) -> bool:
+) -> Tally:
     keywords = (keyword1, keyword2, keyword3, keyword4, keyword5)
-    return [count_word(keyword.strip(), text.raw) for keyword in keywords] == [1, 2, 3, 5, 7]
+    counts = [count_word(keyword.strip(), text.raw) for keyword in keywords]
+    return Tally(counts == [1, 2, 3, 5, 7], "1/2/3/5/7 uses of the keywords", "/".join(map(str, counts)))
 
 
 @checker("sentence:keyword", Model.SENTENCES)
-def keyword_in_sentence(text: Text, word: Phrase, n: Position) -> bool:
-    return n <= len(text.sentences) and count_word(word, text.sentences[n - 1]) > 0
+def keyword_in_sentence(text: Text, word: Phrase, n: Position) -> Tally:
+    if n > len(text.sentences):
+        return counted(len(text.sentences), "at least", n, "sentence(s)")
+    return counted(
+        count_word(word, text.sentences[n - 1]), "at least", 1, f"use of the keyword in sentence {n}"
+    )
 
 
 @checker("words:keywords_specific_position", Model.SENTENCES)
-def keyword_at_position(text: Text, keyword: Phrase, n: Position, m: Position) -> bool:
+def keyword_at_position(text: Text, keyword: Phrase, n: Position, m: Position) -> bool | Tally:
     if n > len(text.sentences):
-        return False
+        return counted(len(text.sentences), "at least", n, "sentence(s)")
     words = text.part(text.sentences[n - 1]).word_tokens
-    return m <= len(words) and words[m - 1].lower() == keyword.lower()
+    if m > len(words):
+        return counted(len(words), "at least", m, f"word(s) in sentence {n}")
+    return words[m - 1].lower() == keyword.lower()
 
 
 @checker("words:words_position", Model.SENTENCES)

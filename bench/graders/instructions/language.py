@@ -7,8 +7,9 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
-from bench.graders.instructions.checker import Count, Position, Relation, checker, holds
+from bench.graders.instructions.checker import Count, Position, Relation, checker
 from bench.graders.instructions.english import Model
+from bench.graders.instructions.tally import Tally, counted
 from bench.graders.instructions.text import Text, trim
 
 _JAPANESE = re.compile("[\u3040-\u30ff\u4e00-\u9fff]")
@@ -38,31 +39,33 @@ def detectors() -> Any:
 
 
 @checker("language:response_language")
-def is_in_language(text: Text, language: Annotated[str, AfterValidator(_detectable)]) -> bool:
+def is_in_language(text: Text, language: Annotated[str, AfterValidator(_detectable)]) -> bool | Tally:
     from langdetect import LangDetectException
 
     detector = detectors().create()
     detector.append(text.raw)
     try:
-        return bool(detector.detect() == language)
+        detected = str(detector.detect())
     except LangDetectException:
         # A text without letters passes, as it does officially.
         return True
+    return Tally(detected == language, f"the language {language}", detected)
 
 
 @checker("change_case:english_capital")
-def is_english_in_capitals(text: Text) -> bool:
+def is_english_in_capitals(text: Text) -> bool | Tally:
     return text.raw.isupper() and is_in_language(text, "en")
 
 
 @checker("change_case:english_lowercase")
-def is_english_in_lower_case(text: Text) -> bool:
+def is_english_in_lower_case(text: Text) -> bool | Tally:
     return text.raw.islower() and is_in_language(text, "en")
 
 
 @checker("change_case:capital_word_frequency", Model.SENTENCES)
-def words_in_capitals(text: Text, capital_relation: Relation, capital_frequency: Count) -> bool:
-    return holds(sum(map(str.isupper, text.tokens)), capital_relation, capital_frequency)
+def words_in_capitals(text: Text, capital_relation: Relation, capital_frequency: Count) -> Tally:
+    count = sum(map(str.isupper, text.tokens))
+    return counted(count, capital_relation, capital_frequency, "word(s) in capitals")
 
 
 @checker("format:title_case", Model.SENTENCES)

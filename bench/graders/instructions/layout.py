@@ -6,6 +6,7 @@ from itertools import pairwise, takewhile
 
 from bench.graders.instructions.checker import Count, Phrase, Position, checker
 from bench.graders.instructions.english import Model
+from bench.graders.instructions.tally import Tally, counted
 from bench.graders.instructions.text import Text, bare
 
 _DASH_BULLET = re.compile(r"^[^\S\n]*+-", re.MULTILINE)
@@ -20,42 +21,52 @@ def _divided(text: Text, divider: str) -> list[str] | None:
 
 
 @checker("length_constraints:number_paragraphs")
-def paragraph_count(text: Text, num_paragraphs: Count) -> bool:
+def paragraph_count(text: Text, num_paragraphs: Count) -> Tally:
     paragraphs = _divided(text, "***")
-    return paragraphs is not None and len(paragraphs) == num_paragraphs
+    if paragraphs is None:
+        return Tally(False, "text between all dividers", "an empty paragraph")
+    return counted(len(paragraphs), "exactly", num_paragraphs, "paragraph(s)")
 
 
 @checker("combination:two_responses")
-def has_two_responses(text: Text) -> bool:
-    responses = _divided(text, "******") or []
-    return len(responses) == len(set(responses)) == 2
+def has_two_responses(text: Text) -> Tally:
+    responses = _divided(text, "******")
+    if responses is None:
+        return Tally(False, "text between all dividers", "an empty response")
+    if len(responses) != 2:
+        return counted(len(responses), "exactly", 2, "response(s)")
+    return counted(len(set(responses)), "exactly", 2, "different response(s)")
 
 
 @checker("length_constraints:nth_paragraph_first_word")
 def paragraph_starts_with(
     text: Text, num_paragraphs: Count, nth_paragraph: Position, first_word: Phrase
-) -> bool:
+) -> bool | Tally:
     # Blank pieces do not count as paragraphs, yet they do take up a position.
     pieces = [piece.split() for piece in text.raw.split("\n\n")]
-    if not nth_paragraph <= sum(map(bool, pieces)) == num_paragraphs or not pieces[nth_paragraph - 1]:
+    if not (tally := counted(sum(map(bool, pieces)), "exactly", num_paragraphs, "paragraph(s)")):
+        return tally
+    if nth_paragraph > num_paragraphs or not pieces[nth_paragraph - 1]:
         return False
     opening = pieces[nth_paragraph - 1][0].lstrip("'").lstrip('"')
     return re.split(r"""[.,?!'"]""", opening, maxsplit=1)[0].lower() == first_word.lower()
 
 
 @checker("detectable_format:multiple_sections")
-def section_count(text: Text, section_spliter: Phrase, num_sections: Count) -> bool:
-    return len(re.findall(rf"{re.escape(section_spliter.strip())}\s?\d+", text.raw)) >= num_sections
+def section_count(text: Text, section_spliter: Phrase, num_sections: Count) -> Tally:
+    headings = re.findall(rf"{re.escape(section_spliter.strip())}\s?\d+", text.raw)
+    return counted(len(headings), "at least", num_sections, "section(s)")
 
 
 @checker("detectable_format:number_bullet_lists")
-def bullet_count(text: Text, num_bullets: Count) -> bool:
-    return len(_DASH_BULLET.findall(text.raw)) + len(_STAR_BULLET.findall(text.raw)) == num_bullets
+def bullet_count(text: Text, num_bullets: Count) -> Tally:
+    count = len(_DASH_BULLET.findall(text.raw)) + len(_STAR_BULLET.findall(text.raw))
+    return counted(count, "exactly", num_bullets, "bullet point(s)")
 
 
 @checker("format:list")
-def uses_separator(text: Text, sep: Phrase) -> bool:
-    return text.raw.count(sep) >= 2
+def uses_separator(text: Text, sep: Phrase) -> Tally:
+    return counted(text.raw.count(sep), "at least", 2, "use(s) of the separator")
 
 
 @checker("format:sub-bullets")
@@ -78,9 +89,10 @@ def sentences_then_bullets(text: Text) -> bool:
 
 
 @checker("format:newline")
-def one_word_on_each_line(text: Text) -> bool:
+def one_word_on_each_line(text: Text) -> Tally:
     words = bare(text.raw).strip()
-    return sum(map(bool, words.split("\n"))) == len(words.split())
+    lines = sum(map(bool, words.split("\n")))
+    return counted(lines, "exactly", len(words.split()), "line(s), one for each word")
 
 
 def _without_most_blanks(lines: list[str]) -> list[str]:

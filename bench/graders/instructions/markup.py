@@ -5,14 +5,15 @@ import re
 from string import digits
 
 from bench.graders.instructions.checker import Count, checker
+from bench.graders.instructions.tally import Tally, counted
 from bench.graders.instructions.text import PUNCTUATION, Text
 
 _OPENER_OF = {")": "(", "]": "[", "}": "{"}
 
 
 @checker("punctuation:no_comma")
-def has_no_comma(text: Text) -> bool:
-    return "," not in text.raw
+def has_no_comma(text: Text) -> Tally:
+    return counted(text.raw.count(","), "exactly", 0, "comma(s)")
 
 
 @checker("count:punctuation")
@@ -65,14 +66,16 @@ def nests_brackets(text: Text) -> bool:
 
 
 @checker("detectable_content:number_placeholders")
-def placeholder_count(text: Text, num_placeholders: Count) -> bool:
-    return len(re.findall(r"\[[^][\n]*+\]", text.raw)) >= num_placeholders
+def placeholder_count(text: Text, num_placeholders: Count) -> Tally:
+    placeholders = re.findall(r"\[[^][\n]*+\]", text.raw)
+    return counted(len(placeholders), "at least", num_placeholders, "placeholder(s)")
 
 
 @checker("detectable_format:number_highlighted_sections")
-def highlight_count(text: Text, num_highlights: Count) -> bool:
+def highlight_count(text: Text, num_highlights: Count) -> Tally:
     spans = re.findall(r"\*([^*\n]*+)\*", text.raw) + re.findall(r"\*\*([^*\n]*+)\*\*", text.raw)
-    return sum(bool(span.strip()) for span in spans) >= num_highlights
+    count = sum(bool(span.strip()) for span in spans)
+    return counted(count, "at least", num_highlights, "highlighted section(s)")
 
 
 @checker("detectable_format:title")

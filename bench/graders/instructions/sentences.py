@@ -3,14 +3,15 @@
 from collections import Counter
 from itertools import groupby, pairwise
 
-from bench.graders.instructions.checker import Count, Relation, checker, holds
+from bench.graders.instructions.checker import Count, Relation, checker
 from bench.graders.instructions.english import Model
+from bench.graders.instructions.tally import Tally, counted
 from bench.graders.instructions.text import PUNCTUATION, TRIMMED, Text, bare
 
 
 @checker("length_constraints:number_sentences", Model.SENTENCES)
-def sentence_count(text: Text, relation: Relation, num_sentences: Count) -> bool:
-    return holds(len(text.sentences), relation, num_sentences)
+def sentence_count(text: Text, relation: Relation, num_sentences: Count) -> Tally:
+    return counted(len(text.sentences), relation, num_sentences, "sentence(s)")
 
 
 def _endings(text: Text) -> Counter[str]:
@@ -18,23 +19,29 @@ def _endings(text: Text) -> Counter[str]:
 
 
 @checker("ratio:sentence_type", Model.SENTENCES)
-def two_statements_for_each_question(text: Text) -> bool:
+def two_statements_for_each_question(text: Text) -> Tally:
     endings = _endings(text)
-    return endings["."] == 2 * endings["?"]
+    found = f"{endings['.']:,} and {endings['?']:,}"
+    return Tally(endings["."] == 2 * endings["?"], "twice as many statements as questions", found)
 
 
 @checker("ratio:sentence_balance", Model.SENTENCES)
-def sentence_kinds_balance(text: Text) -> bool:
+def sentence_kinds_balance(text: Text) -> Tally:
     endings = _endings(text)
-    return endings["."] == endings["?"] == endings["!"]
+    found = "/".join(str(endings[mark]) for mark in ".?!")
+    balanced = endings["."] == endings["?"] == endings["!"]
+    return Tally(balanced, "equally many statements, questions and exclamations", found)
 
 
 @checker("ratio:sentence_words", Model.SENTENCES)
-def three_equally_long_sentences(text: Text) -> bool:
-    if len(text.sentences) != 3 or len({len(sentence.strip()) for sentence in text.sentences}) != 1:
-        return False
+def three_equally_long_sentences(text: Text) -> Tally:
+    lengths = [len(sentence.strip()) for sentence in text.sentences]
+    if len(lengths) != 3:
+        return counted(len(lengths), "exactly", 3, "sentence(s)")
+    if len(set(lengths)) != 1:
+        return Tally(False, "equally many characters in each sentence", "/".join(map(str, lengths)))
     words = text.part(" ".join(text.sentences)).plain_words
-    return len(words) == len(set(words))
+    return counted(len(words) - len(set(words)), "exactly", 0, "repeated word(s)")
 
 
 @checker("sentence:increment", Model.SENTENCES)

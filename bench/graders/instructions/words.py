@@ -7,6 +7,7 @@ from string import ascii_lowercase
 
 from bench.graders.instructions.checker import Count, checker
 from bench.graders.instructions.english import Model
+from bench.graders.instructions.tally import Tally, counted
 from bench.graders.instructions.text import Text, bare, trim
 
 _TWO_CONSONANTS = re.compile("[b-df-hj-np-tv-z]{2}")
@@ -20,23 +21,28 @@ def initials_follow_the_alphabet(text: Text) -> bool:
 
 
 @checker("words:vowel")
-def uses_three_vowels(text: Text) -> bool:
-    return "\n" not in text.raw.strip() and len(set("aeiou").intersection(text.raw.lower())) <= 3
+def uses_three_vowels(text: Text) -> Tally:
+    if "\n" in text.raw.strip():
+        return counted(text.raw.strip().count("\n"), "exactly", 0, "line break(s)")
+    return counted(len(set("aeiou").intersection(text.raw.lower())), "at most", 3, "different vowel(s)")
 
 
 @checker("words:consonants")
-def all_have_consonant_clusters(text: Text) -> bool:
-    return all(_TWO_CONSONANTS.search(chunk.lower()) for chunk in text.chunks)
+def all_have_consonant_clusters(text: Text) -> Tally:
+    count = sum(not _TWO_CONSONANTS.search(chunk.lower()) for chunk in text.chunks)
+    return counted(count, "exactly", 0, "word(s) without a consonant cluster")
 
 
 @checker("words:palindrome")
-def has_ten_palindromes(text: Text) -> bool:
-    return sum(len(word) >= 5 and word == word[::-1] for word in text.plain_words) >= 10
+def has_ten_palindromes(text: Text) -> Tally:
+    count = sum(len(word) >= 5 and word == word[::-1] for word in text.plain_words)
+    return counted(count, "at least", 10, "palindrome(s) of five letters or more")
 
 
 @checker("words:prime_lengths")
-def all_have_prime_lengths(text: Text) -> bool:
-    return _PRIMES.issuperset(map(len, bare(text.raw).split()))
+def all_have_prime_lengths(text: Text) -> Tally:
+    count = sum(len(word) not in _PRIMES for word in bare(text.raw).split())
+    return counted(count, "exactly", 0, "word(s) whose length is not prime")
 
 
 @checker("words:start_verb", Model.SENTENCES, Model.TAGGER)
@@ -47,8 +53,9 @@ def starts_with_verb(text: Text) -> bool:
 
 
 @checker("words:repeats")
-def limits_repeats(text: Text, small_n: Count) -> bool:
-    return max(Counter(text.plain_words).values(), default=0) <= small_n
+def limits_repeats(text: Text, small_n: Count) -> Tally:
+    most = max(Counter(text.plain_words).values(), default=0)
+    return counted(most, "at most", small_n, "use(s) of any word")
 
 
 @checker("words:odd_even_syllables")
@@ -59,8 +66,9 @@ def syllable_counts_alternate(text: Text) -> bool:
 
 
 @checker("words:no_consecutive")
-def neighbours_differ_in_initial(text: Text) -> bool:
-    return all(a[0] != b[0] for a, b in pairwise(text.plain_words))
+def neighbours_differ_in_initial(text: Text) -> Tally:
+    count = sum(a[0] == b[0] for a, b in pairwise(text.plain_words))
+    return counted(count, "exactly", 0, "neighbour(s) with the same initial")
 
 
 @checker("words:paragraph_last_first")

@@ -11,8 +11,9 @@ from pydantic import BaseModel, Field, ValidationError
 from bench.core.enums import Outcome
 from bench.core.errors import InputError
 from bench.datasets.tables import read_json_lines
-from bench.graders.instructions.checker import CHECKERS, Instruction, Phrase, follows, read_instruction
+from bench.graders.instructions.checker import CHECKERS, Instruction, Phrase, examine, read_instruction
 from bench.graders.instructions.english import English
+from bench.graders.instructions.tally import Tally
 from bench.graders.instructions.text import Text
 from bench.graders.markers import without_box_marks
 from bench.tasks.base import Item, Task, Verdict
@@ -80,9 +81,17 @@ class InstructionTask(Task[list[Instruction]]):
     def open(self) -> None:
         self.english.preload()
 
-    def grade(self, item: Item[list[Instruction]], answer: str) -> Verdict:
+    def findings(self, item: Item[list[Instruction]], answer: str) -> list[bool | Tally]:
+        """For each of the item's instructions, whether the answer follows it."""
         text = Text(without_box_marks(answer), self.english)
-        missed = [instruction["id"] for instruction in item.key if not follows(text, instruction)]
+        return [examine(text, instruction) for instruction in item.key]
+
+    def grade(self, item: Item[list[Instruction]], answer: str) -> Verdict:
+        missed = [
+            f"{instruction['id']} ({found})" if isinstance(found, Tally) else instruction["id"]
+            for instruction, found in zip(item.key, self.findings(item, answer), strict=True)
+            if not found
+        ]
         if missed:
             return Verdict(Outcome.WRONG, reason=f"not followed: {', '.join(missed)}")
         return Verdict(Outcome.CORRECT)
