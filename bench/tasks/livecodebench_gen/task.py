@@ -55,6 +55,7 @@ def extract_code(answer: str) -> str:
 
 
 class LiveCodeBench(Task[Place]):
+    grader_version = "2"
     cpu_seconds = None
 
     def templates(self) -> dict[str, str]:
