@@ -60,6 +60,22 @@ Concurrency = Annotated[
         "--concurrency", metavar="N", help="Requests at once for each server. By default its slots, or 4."
     ),
 ]
+Setups = Annotated[
+    Path | None,
+    typer.Option(
+        "--setups", metavar="FILE", help="A TOML file of candidates with flags, commands or settings."
+    ),
+]
+LlamaServer = Annotated[
+    str | None,
+    typer.Option("--llama-server", metavar="FILE", help="By default the one on PATH, or else the demo's."),
+]
+ServerFlags = Annotated[
+    str | None,
+    typer.Option(
+        "--server-flags", metavar="TEXT", help="More flags for every llama-server, such as '-ngl 99'."
+    ),
+]
 
 # The settings are None unless given. `bench.core.settings.choose_settings` checks them and has the defaults.
 MaxTokens = Annotated[

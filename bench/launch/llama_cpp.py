@@ -4,24 +4,19 @@ import asyncio
 import logging
 import os
 import shutil
-import socket
-import subprocess
 import sys
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-
-import httpx
 
 from bench.core.errors import BenchError
 from bench.core.extras import require_extra
 from bench.core.files import cache_dir
+from bench.launch.process import free_port, running
 
 _CONTEXT_TOKENS = "8192"
 _START_TIMEOUT_S = 180
-_STOP_TIMEOUT_S = 5
 _log = logging.getLogger("bench")
 
 
@@ -76,8 +71,7 @@ async def _install(prefix: Path, packages: Path) -> None:
 @contextmanager
 def serving(server: Path | None, model: Path, log: Path) -> Iterator[str]:
     """Serve `model`, named after its file, on a free local port. Yields the base URL."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     # llama.cpp's threads spin while they wait, so on all cores of a busy machine it crawls.
     threads = str(max(1, (os.cpu_count() or 1) // 2))
     if server:
@@ -88,29 +82,6 @@ def serving(server: Path | None, model: Path, log: Path) -> Iterator[str]:
         command += ["--interrupt_requests", "false"]
     command += ["--model", str(model), "--host", "127.0.0.1", "--port", str(port)]
     base_url = f"http://127.0.0.1:{port}/v1"
-    with log.open("wb") as output:
-        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
-    try:
-        _wait_until_ready(process, base_url, log)
+    with running("llama.cpp", command, log) as started:
+        started.wait_until_ready(base_url, _START_TIMEOUT_S)
         yield base_url
-    finally:
-        try:
-            process.terminate()
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(_STOP_TIMEOUT_S)
-        finally:  # Also after a second Ctrl-C.
-            process.kill()
-            process.wait()
-
-
-def _wait_until_ready(process: "subprocess.Popen[bytes]", base_url: str, log: Path) -> None:
-    deadline = time.monotonic() + _START_TIMEOUT_S
-    with httpx.Client(trust_env=False) as client:
-        while process.poll() is None and time.monotonic() < deadline:
-            with suppress(httpx.TransportError):
-                # llama.cpp answers 503 while it loads the model.
-                if client.get(f"{base_url}/models").status_code != httpx.codes.SERVICE_UNAVAILABLE:
-                    return
-            time.sleep(0.1)
-    last_line = log.read_text(errors="replace").strip().rpartition("\n")[2]
-    raise BenchError(f"llama.cpp did not start: {last_line}", f"Its whole output is in {log}.")

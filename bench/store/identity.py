@@ -124,6 +124,8 @@ def _facts(info: RunInfo, other: RunInfo) -> dict[str, JsonValue]:
     if info.server and info.settings and info.settings.temperature is None:
         facts["server's sampling"] = dict(info.server.sampling or {})
     facts |= {"concurrency": info.concurrency, "dropped_fields": [*info.dropped_fields]}
+    if info.launch and other.launch:
+        facts["server flags"] = info.launch.shown
     facts["system_in_user"] = info.system_in_user
     for task in info.data.keys() & other.data.keys():
         facts[f"{task} data"] = [file.sha256[:12] for file in info.data[task]]

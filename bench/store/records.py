@@ -1,5 +1,6 @@
 """`run.json`: what a run was made with."""
 
+import shlex
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
@@ -33,6 +34,34 @@ class Environment(Record):
     base_image: str | None = None
 
 
+class Launch(Record):
+    """How bench started the server. It holds no folder, port or key."""
+
+    command: list[str]
+    """The program and the flags that the user chose."""
+    env: dict[str, str] = {}
+    """A setup's variables, and those that llama.cpp reads as flags."""
+    size_bytes: int | None = None
+    file_id: str | None = None
+    """A hash of blocks from all over the model's files."""
+
+    @property
+    def shown(self) -> str:
+        return shlex.join([*(f"{name}={value}" for name, value in self.env.items()), *self.command])
+
+
+class Memory(Record):
+    """What the server held after it had answered requests. It is measured, never estimated."""
+
+    gpu_bytes: int | None = None
+    ram_bytes: int | None = None
+    source: Literal["NVML", "process", "server"]
+
+    @property
+    def total_bytes(self) -> int:
+        return (self.gpu_bytes or 0) + (self.ram_bytes or 0)
+
+
 class RunInfo(Record):
     """Everything that can move a score."""
 
@@ -45,6 +74,9 @@ class RunInfo(Record):
     settings: Settings | None = None
     """Empty where all replies were imported."""
     server: ServerInfo | None = None
+    launch: Launch | None = None
+    """Empty where the user started the server."""
+    memory: Memory | None = None
     base_urls: list[str] = []
     """Without credentials, but host names may be private."""
     concurrency: int | None = None
@@ -67,3 +99,14 @@ class RunInfo(Record):
     """The server's hardware, in the user's words."""
     training_cutoff: Annotated[str, Field(pattern=MONTH)] | None = None
     note: str | None = None
+
+    @property
+    def size_bytes(self) -> int | None:
+        """Of the model's files, or else what the server tells."""
+        return (self.launch.size_bytes if self.launch else None) or (
+            self.server.size_bytes if self.server else None
+        )
+
+    @property
+    def quantisation(self) -> str | None:
+        return self.server.quantisation if self.server else None

@@ -53,7 +53,7 @@ def test_the_demo_scores_times_and_publishes_a_real_model(bench, tmp_path):
 
 
 def test_the_server_is_stopped_on_ctrl_c(tmp_path, monkeypatch):
-    monkeypatch.setattr(llama, "_STOP_TIMEOUT_S", 0.1)
+    monkeypatch.setattr("bench.launch.process._STOP_TIMEOUT_S", 0.1)
     serving = llama.serving(program(tmp_path, _STUBBORN_SERVER), Path("m.gguf"), tmp_path / "log")
     with pytest.raises(KeyboardInterrupt), serving as base_url:
         raise KeyboardInterrupt
@@ -62,7 +62,7 @@ def test_the_server_is_stopped_on_ctrl_c(tmp_path, monkeypatch):
 
 def test_a_server_that_does_not_start_is_quoted(tmp_path):
     serving = llama.serving(program(tmp_path, "exit('bad magic')"), Path("m.gguf"), tmp_path / "log")
-    with pytest.raises(BenchError, match="did not start: bad magic"), serving:
+    with pytest.raises(BenchError, match=r"(?s)did not load.*bad magic"), serving:
         pass
 
 
