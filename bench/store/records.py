@@ -86,6 +86,8 @@ class RunInfo(Record):
     """The model's template has no system role, so system text went into the user's message."""
     redo_under: TokenLimits | None = None
     """Set by `--redo-truncated`: a reply that lower limits truncated is asked for again."""
+    left_out: list[str] = []
+    """The lengths of the suite `context` that were wanted, but lie past the server's context."""
     environment: Environment
     data: dict[str, list[DataFile]] = {}
     """By task."""
