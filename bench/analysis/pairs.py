@@ -14,6 +14,8 @@ from bench.core.files import digest
 from bench.store.records import RunInfo
 from bench.store.scores import EarlyStop, ItemVerdict, Scores
 
+_CORRECT = Outcome.CORRECT
+
 
 class Pair(NamedTuple):
     """Both runs' verdicts on one item, one for each attempt."""
@@ -112,7 +114,11 @@ def difference(pairs: Mapping[str, Sequence[Pair]], shares: Mapping[str, float])
     for task, share in shares.items():
         values = np.array([pair.difference for pair in pairs[task]])
         parts.append(Part(values, [pair.a[0].cluster or f"{task}:{pair.id}" for pair in pairs[task]], share))
-        unanswered += share * float(np.mean(values * [_unanswered_share(pair) for pair in pairs[task]]))
+        lost = sum(
+            values[place] * _unanswered_share(pairs[task][place])
+            for place in map(int, np.flatnonzero(values))
+        )
+        unanswered += share * float(lost) / len(values)
     found = gap(parts)
     points = 100 * found.difference
     return Difference(
@@ -189,10 +195,12 @@ def _by_item(verdicts: Iterable[ItemVerdict]) -> dict[str, list[ItemVerdict]]:
 
 
 def _is_right(verdict: ItemVerdict) -> bool:
-    return verdict.outcome is Outcome.CORRECT
+    return verdict.outcome is _CORRECT
 
 
 def _score(verdicts: Sequence[ItemVerdict]) -> float:
+    if len(verdicts) == 1:  # The site compares hundreds of pairs of runs, and most of its time goes here.
+        return float(verdicts[0].outcome is _CORRECT)
     return sum(map(_is_right, verdicts)) / len(verdicts)
 
 
