@@ -81,6 +81,7 @@ def _print_scores(scores: "Scores") -> None:
         title=f"{scores.name}: model {scores.model}, suite {scores.suite}, profile {scores.profile}",
     )
     say("Scores are 0 to 100, ± one standard error.", style="dim")
+    _print_faults(scores)
     each = [(f"  {name}", task.cost) for name, task in scores.tasks.items()]
     print_costs([("All tasks", scores.cost), *each] if len(each) > 1 else each)
     if scores.estimate and scores.estimate.tasks:
@@ -94,6 +95,15 @@ def _print_scores(scores: "Scores") -> None:
         say(f"Caveat. {caveat}", style="yellow")
     for warning in scores.warnings:
         say(f"Warning. {warning}", style="yellow")
+
+
+def _print_faults(scores: "Scores") -> None:
+    from bench.analysis.faults import fault_table
+
+    if table := fault_table(scores):
+        say()
+        print_table(*table, title="Model or server?")
+        say("Wrong attempts had a sound form. A fault can come from the server's set-up.", style="dim")
 
 
 def _print_estimates(estimates: "Estimates") -> None:

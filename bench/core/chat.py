@@ -1,8 +1,9 @@
 """What goes to a model and what comes back, in the form that every part of the project shares."""
 
+import json
 from enum import StrEnum
 from operator import not_
-from typing import Literal, NotRequired
+from typing import Any, Literal, NotRequired
 
 from pydantic import BaseModel, Field, JsonValue
 from typing_extensions import TypedDict
@@ -18,6 +19,32 @@ class ToolCall(BaseModel, frozen=True):
     name: str
     arguments: str
     """As the model wrote them. They should be a JSON object, but need not be."""
+
+    @property
+    def values(self) -> dict[str, Any] | None:
+        """The arguments by name, or None if they are no JSON object."""
+        try:
+            values = json.loads(self.arguments)
+            # Python also reads NaN, 1e999 and half a surrogate pair, which servers refuse to take back.
+            json.dumps(values, allow_nan=False, ensure_ascii=False).encode()
+        except (ValueError, RecursionError):
+            return None
+        return values if isinstance(values, dict) else None
+
+
+class Fault(StrEnum):
+    """Something amiss in the form of a reply, which the server's template or parser may have caused."""
+
+    MARKUP = "markup"
+    """A tool call was left in the text or the thinking."""
+    ARGUMENTS = "arguments"
+    """A call's arguments are no JSON object."""
+    PARSER = "parser"
+    """The server reported that it could not parse what the model wrote."""
+    THINKING = "thinking"
+    """Thinking leaked into the text after a tool's result."""
+    SCHEMA = "schema"
+    """The reply breaks the request's `response_format`."""
 
 
 class Message(TypedDict):

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from bench.analysis.advice import markers_warning, template_warning, unanswered_warning
+from bench.analysis.faults import count_faults, count_lost, faults_warning
 from bench.analysis.scores import score_run, score_task
 from bench.core.enums import Outcome, Profile, Redo
+from bench.graders.call_markup import holds_call
 from bench.runner.state import RunState, TaskState
 from bench.runner.summary import ReplySummary
 from bench.store.caveats import Caveat
@@ -73,6 +75,8 @@ def task_result(
         completion_tokens=sum(reply.completion_tokens for reply in replies),
         tokens_saved=sum(reply.tokens_saved for reply in replies),
         seconds=round(sum(reply.seconds for reply in replies), 3),
+        faults=count_faults(verdicts, loaded.task.faults),
+        lost_to_faults=count_lost(verdicts),
         redone=dict(sorted(redone.items())),
         caveat_kinds=[kind for kind, applies in caveats.items() if applies],
         warnings=_warnings(info, verdicts, replies, redone),
@@ -87,7 +91,10 @@ def _warnings(
     redone: Mapping[Redo, int],
 ) -> list[str]:
     markers = sorted({marker for reply in replies for marker in reply.markers})
+    if faults := faults_warning(info, verdicts):
+        markers = [marker for marker in markers if not holds_call(marker, ())]
     lines = [
+        faults,
         unanswered_warning(verdicts),
         any(reply.only_reasoning for reply in replies) and template_warning(info),
         bool(markers) and markers_warning(info, markers),
@@ -150,6 +157,8 @@ def reopen(run: Run, info: RunInfo, withdrawn: Mapping[str, Collection[Attempt]]
                     kept,
                     pending=old.score.attempts - len(kept),
                     in_order=min(old.score.in_order, first_gap),
+                    faults=count_faults(kept, old.score.faults),
+                    lost_to_faults=count_lost(kept),
                     **old.score.model_dump(include=_KEPT_WHEN_REOPENED),
                 )
                 results[name], changed = TaskResult(score, kept), True

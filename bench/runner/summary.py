@@ -48,7 +48,9 @@ class ReplySummary:
             thinking = ThinkingStyle.NONE if parts.answer else None
         # A verdict rests on the answer and these facts. Hashing the thinking too would only cost time.
         graded = (parts.answer, thinking, reply.finish, reply.tokens_saved is None, reply.parser_failed)
-        others = (reply.choices, reply.tool_calls, reply.earlier)
+        # Where there is no answer, a tool call may have been left in the thinking.
+        unanswered = () if parts.answer else (reply.reasoning, parts.thinking)
+        others = (reply.choices, reply.tool_calls, reply.earlier, bool(parts.thinking), unanswered)
         turns = reply.conversation
         return cls(
             offset=offset,

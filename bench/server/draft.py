@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from itertools import compress
 
 from bench.core.chat import Finish, Reply, ToolCall
+from bench.core.files import digest
 from bench.server.stream import CallPiece, Chunk, Usage
 from bench.server.wire import well_formed
 
@@ -119,10 +120,11 @@ class Draft:
         return Reply(
             content=well_formed("".join(content)),
             reasoning=well_formed("".join(reasoning)),
-            # A tool's result must name its call. Mistral's template wants ids of nine letters or digits.
+            # A tool's result must name its call, and templates look the tool up by that id, also in later
+            # turns. Mistral's wants ids of nine letters or digits.
             tool_calls=[
                 ToolCall(
-                    id=call.id or f"call{place:05}",
+                    id=call.id or digest([place, call.name, "".join(call.arguments)])[:9],
                     name=call.name,
                     arguments=well_formed("".join(call.arguments)),
                 )

@@ -98,7 +98,7 @@ class Complaint:
         return bool(_UNPARSED.search(self.message))
 
     @property
-    def is_about_system_role(self) -> bool:
+    def is_about_roles(self) -> bool:
         return self._says(_NO_SYSTEM_ROLE)
 
     @property

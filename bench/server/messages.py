@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from bench.core.chat import Message, ToolCall
-from bench.server.wire import Json, decode
+from bench.server.wire import Json
 
 
 def with_system(messages: Sequence[Message], system: str | None) -> list[Message]:
@@ -28,6 +28,17 @@ def fold_system(messages: Sequence[Message]) -> list[Message]:
     return [Message(role="user", content="\n\n".join(texts)), *rest]
 
 
+def join_neighbours(messages: Sequence[Message]) -> list[Message]:
+    """For a template whose roles must alternate: the user's messages in a row become one."""
+    joined: list[Message] = []
+    for message in messages:
+        if joined and joined[-1]["role"] == message["role"] == "user":
+            joined[-1] = Message(role="user", content=f"{joined[-1]['content']}\n\n{message['content']}")
+        else:
+            joined.append(message)
+    return joined
+
+
 def to_wire(message: Message, reasoning_keys: Sequence[str]) -> Json:
     sent: Json = {key: value for key, value in message.items() if key not in ("reasoning", "tool_calls")}
     if reasoning := message.get("reasoning"):
@@ -39,5 +50,5 @@ def to_wire(message: Message, reasoning_keys: Sequence[str]) -> Json:
 
 def _call_to_wire(call: ToolCall) -> Json:
     # Servers refuse a whole conversation in which a call's arguments are no JSON object.
-    arguments = call.arguments if isinstance(decode(call.arguments, strict=True), dict) else "{}"
+    arguments = call.arguments if call.values is not None else "{}"
     return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}

@@ -11,6 +11,11 @@ class Remedies:
     model: str = "Or load that model."
     thinking: str = "Check the server's chat template and reasoning parser for this model."
     tools: str = "Check that the server has a chat template and a parser for this model's tool calls."
+    call_parser: str = (
+        "Check that the server's chat template and tool-call parser fit the model, and update it."
+    )
+    leaked_thinking: str = "Update the server, and check that its reasoning parser fits the model."
+    schema: str = "Update the server, and check that it enforces a response_format of the type json_schema."
     usage: str = "Update the server, or turn on its usage reports for streams."
     crowded: str = "Lower --concurrency, or give the server a larger context."
 

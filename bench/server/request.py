@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 
 from bench.server.faults import Complaint
-from bench.server.messages import fold_system, has_system
+from bench.server.messages import fold_system, has_system, join_neighbours
 from bench.server.wire import Json
 
 _OPTIONAL = ("cache_prompt", "ignore_eos", "min_tokens", "seed", "stream_options")
@@ -48,7 +48,15 @@ class Request:
             return self._shrink_for(complaint)
         if complaint.status not in (400, 422, 500, 501) or complaint.is_unparsed:
             return False
-        return (complaint.is_about_system_role and self.fold()) or self._drop_for(complaint, accepted)
+        if complaint.is_about_roles and (self._join() or self.fold()):
+            return True
+        return self._drop_for(complaint, accepted)
+
+    def _join(self) -> bool:
+        """Make one message of the user's messages in a row. False if there are none."""
+        before = self._body.get("messages", ())
+        self._body["messages"] = join_neighbours(before)
+        return len(self._body["messages"]) < len(before)
 
     def _drop_for(self, complaint: Complaint, accepted: Collection[str]) -> bool:
         """Leave out what the server objects to, if that is optional."""

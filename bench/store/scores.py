@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from math import isclose
+from operator import not_
 from typing import Annotated, Literal, Self
 
 from pydantic import AwareDatetime, Field, computed_field, model_validator
 
+from bench.core.chat import Fault
 from bench.core.enums import Outcome, Profile, Redo, ThinkingStyle
 from bench.store.caveats import Caveat, kinds_of
 from bench.store.records import Record
@@ -30,6 +32,7 @@ class ItemVerdict(Record):
     reason: str = ""
     cluster: str | None = None
     groups: dict[str, str] = {}
+    faults: tuple[Fault, ...] = Field(default=(), exclude_if=not_)
 
     @property
     def attempt(self) -> Attempt:
@@ -135,6 +138,10 @@ class TaskScore(Record):
     loops: int = 0
     tokens_saved: int = 0
     """Output that cut loops would have taken, had they run on to the limit."""
+    faults: dict[Fault, int] = {}
+    """The attempts with each fault that the task looks for, whether or not they were right."""
+    lost_to_faults: int = 0
+    """Attempts that missed and had a fault. They are among `no_answer`."""
     redone: dict[Redo, int] = {}
     """Attempts that `--redo` had asked again."""
     caveat_kinds: list[Caveat] = []
@@ -151,6 +158,11 @@ class TaskScore(Record):
     @property
     def attempts(self) -> int:
         return self.n * self.repeats
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def wrong(self) -> int:
+        return self.graded - self.correct - self.no_answer
 
     @computed_field  # type: ignore[prop-decorator]
     @property

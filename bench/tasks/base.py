@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
-from bench.core.chat import Message, ToolCall
+from bench.core.chat import Fault, Message, ToolCall
 from bench.core.enums import Outcome
 from bench.core.files import digest
 from bench.suite.model import TaskSpec
@@ -46,6 +46,8 @@ class Turn:
     truncated: bool = False
     parser_failed: bool = False
     """The server could not parse what the model wrote."""
+    thinking_in_text: bool = False
+    """Some of the thinking came between markers in the text, and not in a field of its own."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +59,9 @@ class Verdict:
     """A few words on why. They are published, so they never quote the question."""
     passage: str | None = None
     """The words of the reply that state the answer, exactly as they stand there. They are not published."""
+    output: str | None = None
+    """What the reply's program gave on a public test that it failed. It is not published."""
+    faults: tuple[Fault, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "outcome", Outcome(self.outcome))  # A user's task may give "correct".
@@ -74,6 +79,8 @@ class Task(ABC, Generic[Key]):
     """Processor time for one verdict, after which the answer is wrong. None if `grade` limits itself."""
     most_turns: ClassVar[int] = 1
     """The most requests for one attempt at an item."""
+    faults: ClassVar[tuple[Fault, ...]] = ()
+    """The faults that its verdicts can name. Its score counts each of them."""
 
     def __init__(self, spec: TaskSpec, files: Mapping[str, Path]) -> None:
         self.spec = spec

@@ -13,7 +13,8 @@ from bench.tasks.kinds.choice import MultipleChoice
 def turn_of(reply: Reply) -> Turn:
     parts = split_reply(reply.content, reasoning=reply.reasoning, truncated=reply.truncated)
     thinking = "\n\n".join(filter(None, (reply.reasoning.strip(), parts.thinking)))
-    return Turn(parts.answer, thinking, reply.tool_calls, reply.truncated, reply.parser_failed)
+    in_text = bool(parts.thinking) or parts.opened_unseen
+    return Turn(parts.answer, thinking, reply.tool_calls, reply.truncated, reply.parser_failed, in_text)
 
 
 def goes_on(task: Task[Any], item: Item[Any], replies: Sequence[Reply]) -> bool:

@@ -124,7 +124,9 @@ def test_fragments_are_joined_by_index_in_any_order(parts):
         *(piece(n, arguments=text) for n, text in parts),
     ]
     joined = ["".join(text for place, text in parts if place == n) for n in range(3)]
-    assert calls_in(*fragments) == [(f"call0000{n}", f"f{n}", joined[n]) for n in range(3)]
+    calls = calls_in(*fragments)
+    assert [call[1:] for call in calls] == [(f"f{n}", joined[n]) for n in range(3)]
+    assert len({call[0] for call in calls if len(call[0]) == 9 and call[0].isalnum()}) == 3
 
 
 def test_a_call_that_streams_slowly_is_neither_silent_nor_empty(server):

@@ -122,8 +122,8 @@ def _rows(paths: Sequence[Path], loaded: LoadedTask) -> Iterator[tuple[str, dict
 
 def _fields(row: Mapping[str, Any], task: str, place: str) -> dict[str, Any]:
     row = {key.strip().lower(): value for key, value in row.items()}
-    if row.get("tool_calls") is not None:
-        row.setdefault("reply", None)
+    if "tool_calls" in row:  # As in a server's message, the text may then be `content`, or missing.
+        row.setdefault("reply", row.get("content"))
     if missing := [key for key in ("id", "reply") if key not in row]:
         raise InputError(f"{place} has no `{missing[0]}`.", _SHAPE)
     if str(row.get("task") or task).lower() != task.lower():

@@ -31,6 +31,8 @@ class Backend:
     """When the context is full, it forgets the start and writes on."""
     knows_settings = False
     """Whether we know which settings reach the model. If not, the user gets a notice."""
+    counts_tools = False
+    """Its count of a prompt's tokens is known to include the tools, if the model is shown them."""
     has_system_role = True
     reasoning_keys: tuple[str, ...] = ("reasoning_content",)
     """Where it expects the thinking of an earlier message."""

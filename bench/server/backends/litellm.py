@@ -21,6 +21,10 @@ class LiteLlm(Backend):
         model="Or add the model to LiteLLM's model_list.",
         thinking="Check the chat template and reasoning parser of the server behind LiteLLM.",
         tools="Check the chat template and tool-call parser of the server behind LiteLLM.",
+        call_parser="Check the chat template and tool-call parser of the server behind LiteLLM. "
+        "For Ollama, use the prefix ollama_chat/.",
+        leaked_thinking="Check the reasoning parser of the server behind LiteLLM.",
+        schema="Check that LiteLLM passes response_format on, and that its backend enforces it.",
     )
 
     @classmethod

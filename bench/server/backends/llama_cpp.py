@@ -82,6 +82,10 @@ class LlamaCpp(WithProps):
         model="Or start llama-server with the right weights and --alias NAME.",
         thinking="Start llama-server with --jinja and the model's own template, or --reasoning-format none.",
         tools="Start a recent llama-server with --jinja, and a --chat-template-file that has tool calls.",
+        call_parser="Update llama-server, and start it with --jinja and the model's own template "
+        "(--chat-template-file), without --skip-chat-parsing.",
+        leaked_thinking="Update llama-server, and start it with --jinja and --reasoning-format deepseek.",
+        schema="Update llama-server, and see its log for a grammar that it could not build.",
         crowded="Lower --concurrency, or start llama-server with a larger --ctx-size (-c).",
     )
 

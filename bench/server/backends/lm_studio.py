@@ -21,6 +21,8 @@ class LmStudio(Backend):
         context="Load the model in LM Studio with a larger context: lms load --context-length {tokens}.",
         thinking="Check the model's prompt template and reasoning section parsing in LM Studio.",
         tools="Use a model that LM Studio marks as trained for tool use, and update its runtime.",
+        call_parser="Update LM Studio and its runtime, and check the model's prompt template there.",
+        leaked_thinking="Update LM Studio, and check the model's reasoning section parsing there.",
     )
     _thinking_options: Sequence[str] = ()
 

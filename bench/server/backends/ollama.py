@@ -33,6 +33,10 @@ class Ollama(Backend):
         model="Or get the model with `ollama pull`.",
         thinking="Check the model's template (`ollama show --template`), or pull the model again.",
         tools="Use a model for which `ollama show` lists the capability tools, and update Ollama.",
+        call_parser="Update Ollama and pull the model again. A model made from a GGUF file needs the "
+        "TEMPLATE, or the RENDERER and PARSER, of its family in its Modelfile.",
+        leaked_thinking="Update Ollama and pull the model again.",
+        schema="Update Ollama: it enforces a schema from version 0.5 on, for local models.",
     )
 
     def __init__(self, pages: Pages) -> None:

@@ -12,11 +12,15 @@ class SgLang(Backend):
     owner = "sglang"
     refuses_long_prompts = True
     knows_settings = True
+    counts_tools = True
     remedies = Remedies(
         context="Start SGLang with --context-length {tokens}.",
         model="Or start SGLang with --served-model-name NAME.",
         thinking="Start SGLang with the --reasoning-parser that fits the model.",
         tools="Start SGLang with the --tool-call-parser that fits the model.",
+        call_parser="Update SGLang, and start it with the --tool-call-parser that fits the model.",
+        leaked_thinking="Update SGLang, and check that its --reasoning-parser fits the model.",
+        schema="Update SGLang, and check its --grammar-backend.",
     )
 
     async def read(self, entry: Json) -> ServerInfo:

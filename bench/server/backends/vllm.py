@@ -12,13 +12,18 @@ class Vllm(Backend):
     owner = "vllm"
     refuses_long_prompts = True
     knows_settings = True
+    counts_tools = True
     reasoning_keys = ("reasoning", "reasoning_content")  # Older versions read the second.
     remedies = Remedies(
         context="Start vLLM with --max-model-len {tokens}.",
         model="Or start vLLM with --served-model-name NAME.",
         # Without a parser it removes special tokens, which for some models mark where thinking ends.
         thinking="Start vLLM with the --reasoning-parser that fits the model.",
-        tools="Start vLLM with --enable-auto-tool-choice and the --tool-call-parser that fits the model.",
+        tools="Start vLLM with --enable-auto-tool-choice, the --tool-call-parser that fits the model, "
+        "and a --chat-template that has tools.",
+        call_parser="Update vLLM, and check that its --tool-call-parser and --chat-template fit the model.",
+        leaked_thinking="Update vLLM, and check that its --reasoning-parser fits the model.",
+        schema="Update vLLM, and check its --structured-outputs-config and --reasoning-parser.",
     )
 
     async def read(self, entry: Json) -> ServerInfo:
