@@ -111,8 +111,18 @@ def _blocks(report: Report) -> Iterator[str]:
         yield from _code(report.code, report.evaluator, report.sandbox or "")
     if report.floating_point:
         yield from _floating_point(report.floating_point)
-    if report.text:
-        yield from _text_tasks(report.text)
+    if texts := [part for part in report.text if not part.calls]:
+        yield "## Text tasks"
+        yield "Our verdicts on recorded replies, against the reference verdicts that came with them."
+        yield from _replies(texts)
+    if calls := [part for part in report.text if part.calls]:
+        agreed, total = sum(part.table.agreed for part in calls), sum(part.table.total for part in calls)
+        yield "## Tool calls"
+        yield (
+            "Our matching of recorded calls, against the verdicts of the official checker that came with "
+            f"them. They agree on {agreed:,} of {total:,} replies."
+        )
+        yield from _replies(calls)
 
 
 def _code(parts: Sequence[CodeComparison], evaluator: Evaluator, sandbox: str) -> Iterator[str]:
@@ -180,9 +190,7 @@ def _floating_point(found: FloatingPoint) -> Iterator[str]:
     )
 
 
-def _text_tasks(parts: Sequence[TextComparison]) -> Iterator[str]:
-    yield "## Text tasks"
-    yield "Our verdicts on recorded replies, against the reference verdicts that came with them."
+def _replies(parts: Sequence[TextComparison]) -> Iterator[str]:
     yield _table(
         ("Task", "Replies", *TABLE_HEADER),
         ([_text(part.task), _text(part.name), *table_cells(part)] for part in parts),

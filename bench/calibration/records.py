@@ -114,6 +114,8 @@ class CodeComparison(Comparison):
 
 class TextComparison(Comparison):
     task: str
+    calls: bool = False
+    """The replies are tool calls."""
 
 
 class Reach(Record):

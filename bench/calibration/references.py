@@ -3,10 +3,12 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ValidationError
+from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, ValidationError
 
+from bench.core.chat import ToolCall
 from bench.core.errors import InputError, first_problem
 from bench.datasets.tables import read_json_lines
+from bench.runner.importers.jsonl import with_calls
 from bench.tasks.base import Item
 from bench.tasks.prepared import LoadedTask
 
@@ -22,7 +24,9 @@ def _as_id(value: object) -> object:
 class Reference(BaseModel, coerce_numbers_to_str=True):
     id: Annotated[str, BeforeValidator(_as_id)]
     reply: str | None
-    reference_correct: bool | None = None
+    tool_calls: list[ToolCall] = []
+    reference_correct: bool | None = Field(None, validation_alias=AliasChoices("reference_correct", "valid"))
+    """BFCL's score files call it `valid`."""
     reference_strict: list[bool] | None = None
     """The verdict on each instruction."""
     reference_answer: str | None = None
@@ -44,7 +48,7 @@ def read_references(path: Path, loaded: LoadedTask) -> list[tuple[Item[Any], Ref
     for line, fields in read_json_lines(path):
         place = f"{path}, line {line}"
         try:
-            row = Reference.model_validate({key.strip().lower(): value for key, value in fields.items()})
+            row = Reference.model_validate(with_calls(fields, place))
         except ValidationError as error:
             raise InputError(f"{place}: {first_problem(error)}.", SHAPE) from None
         if row.id not in items:

@@ -5,8 +5,9 @@ import platform
 import re
 from collections.abc import Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 
 from bench.calibration import solutions
@@ -27,7 +28,7 @@ from bench.sandbox.check import check_sandbox
 from bench.sandbox.containers import engine
 from bench.store.identity import this_environment
 from bench.store.run import Run, write_record
-from bench.suite.loader import choose_tasks
+from bench.suite.loader import choose_tasks, load_suite, shipped_suites
 from bench.suite.model import Suite, TaskSpec
 from bench.tasks.livecodebench_gen.task import LiveCodeBench
 from bench.tasks.prepared import LoadedTask, load_tasks
@@ -48,18 +49,22 @@ class Plan:
 
 
 def calibrate(plan: Plan, on_progress: OnProgress, on_download: Progress | None = None) -> Report:
+    if plan.replies and not any(spec.kind == "code" for spec in plan.suite.tasks):
+        plan = replace(plan, cases=False, floats=False)  # They say nothing about such a suite.
     has_code = bool(plan.cases or plan.runs or plan.solutions)
     if not (has_code or plan.floats or plan.replies):
         raise InputError("There is nothing to calibrate.", "Add --name, --solutions or --replies.")
     checkout = read_checkout(plan.checkout) if plan.checkout else None
     for path in (*plan.solutions, *(path for _, path in plan.replies)):
         path.stat()  # A mistyped path must not wait for a download.
-    text_specs = [_text_spec(plan.suite, name) for name, _ in plan.replies]
+    suites = [_suite_with(name, plan.suite) for name, _ in plan.replies]
+    text_specs = [_text_spec(suite, name) for suite, (name, _) in zip(suites, plan.replies, strict=True)]
     code_specs = [_code_spec(plan.suite)] if plan.floats or plan.runs or plan.solutions else []
     sandbox = _sandbox() if has_code else None
 
-    specs = {spec.name: spec for spec in (*code_specs, *text_specs)}
-    loaded = {each.spec.name: each for each in load_tasks(plan.suite, specs.values(), on_download)}
+    wanted = [*((plan.suite, spec) for spec in code_specs), *zip(suites, text_specs, strict=True)]
+    specs = {spec.name: (suite, spec) for suite, spec in wanted}
+    loaded = {name: load_tasks(suite, [spec], on_download)[0] for name, (suite, spec) in specs.items()}
     problems = loaded[code_specs[0].name] if code_specs else None
     sets = _solution_sets(plan, problems)
     files = [
@@ -112,6 +117,13 @@ def _code_spec(suite: Suite) -> TaskSpec:
         f"Suite {suite.version} has no LiveCodeBench task.",
         "Choose another --suite, or give --no-floats and neither --name nor --solutions.",
     )
+
+
+def _suite_with(task: str, chosen: Suite) -> Suite:
+    """The chosen suite, or else a shipped one that has the task, so that one report can cover them all."""
+    suites = chain([chosen], map(load_suite, shipped_suites()))
+    name = task.strip().casefold()
+    return next((each for each in suites if any(spec.name.casefold() == name for spec in each.tasks)), chosen)
 
 
 def _text_spec(suite: Suite, name: str) -> TaskSpec:

@@ -16,6 +16,7 @@ from bench.core.errors import InputError
 from bench.runner.workers import Graders
 from bench.tasks.base import Item, Task
 from bench.tasks.prepared import LoadedTask
+from bench.tasks.tool_use import ToolTask
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,9 @@ def compare_text(
     name: str, task: Task[Any], recorded: Sequence[Recorded], graders: Graders, on_progress: OnProgress
 ) -> TextComparison:
     jobs = [
-        graders.submit(task, each.item, partial(Reply, content=each.row.reply or "")) for each in recorded
+        graders.submit(task, each.item, partial(Reply, content=row.reply or "", tool_calls=row.tool_calls))
+        for each in recorded
+        for row in [each.row]
     ]
     pairs, disagreements, undecided = [], [], []
     for done, (each, job) in enumerate(zip(recorded, jobs, strict=True)):
@@ -63,6 +66,7 @@ def compare_text(
     return TextComparison(
         name=name,
         task=task.spec.name,
+        calls=isinstance(task, ToolTask),
         table=Table.count(pairs),
         disagreements=disagreements,
         undecided=undecided,

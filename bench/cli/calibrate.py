@@ -28,7 +28,8 @@ def command(
     replies: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="TASK=FILE", help="A text task's replies with reference verdicts. Can be repeated."
+            metavar="TASK=FILE",
+            help="A text task's or bfcl's replies, with reference verdicts. Can be repeated.",
         ),
     ] = None,
     official: Annotated[
@@ -100,9 +101,10 @@ def _show(report: "Report") -> None:
     if found := report.floating_point:
         reach = " and ".join(f"{each.maximum:.1f} for {profile}" for profile, each in found.reach.items())
         say(f"Floating-point output puts {len(found.ids)} problems out of reach: the maximum is {reach}.")
-    if report.text:
-        rows = ([part.task, part.name, *table_cells(part)] for part in report.text)
-        print_table(("Task", "Replies", *TABLE_HEADER), rows, text_columns=2, title="Text tasks")
+    for calls, title in ((False, "Text tasks"), (True, "Tool calls")):
+        if parts := [part for part in report.text if part.calls == calls]:
+            rows = ([part.task, part.name, *table_cells(part)] for part in parts)
+            print_table(("Task", "Replies", *TABLE_HEADER), rows, text_columns=2, title=title)
     for caveat in report.caveats:
         warn(caveat)
 

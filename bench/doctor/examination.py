@@ -11,7 +11,7 @@ from typing import TypeVar
 from bench.core.chat import Message, Settings
 from bench.core.enums import Profile
 from bench.core.errors import BenchError, some
-from bench.doctor import machine, server_checks, thinking
+from bench.doctor import machine, server_checks, thinking, tools
 from bench.doctor.findings import Finding, Status
 from bench.server.client import ChatClient
 from bench.server.discovery import resolve_addresses
@@ -21,6 +21,8 @@ Result = TypeVar("Result")
 Data = tuple[list[Finding], Sequence[Message]]
 
 TIME_LIMIT_S = 50.0
+_TOOLS_SHARE = 2.4
+"""The trials of tools need five whole replies, so they get this many times the limit, on top of it."""
 _SERVER_CHECKS = ("server", "model", "reply", "usage", "thinking", "context")
 
 
@@ -83,12 +85,14 @@ async def _aside(work: Callable[[], Result], seconds: float, late: Result) -> Re
 async def _check_server(plan: Examination, data: Awaitable[Data], deadline: float) -> list[Finding]:
     """The server's checks in turn. Each needs those before it, so a failure skips the rest."""
     findings: list[Finding] = []
+    trials = tools.checks_for(plan.tasks)
 
     def open_checks() -> list[str]:
-        return [check for check in _SERVER_CHECKS if check not in {finding.check for finding in findings}]
+        done = {finding.check for finding in findings}
+        return [check for check in (*_SERVER_CHECKS, *trials) if check not in done]
 
     try:
-        async with asyncio.timeout_at(deadline):
+        async with asyncio.timeout_at(deadline) as limit:
             [address] = resolve_addresses([plan.base_url] if plan.base_url else [])
             async with ChatClient(address, plan.model or "") as client:
                 if await _greet(client, findings):
@@ -97,6 +101,9 @@ async def _check_server(plan: Examination, data: Awaitable[Data], deadline: floa
                     findings.append(await thinking.check_thinking(client, plan.settings, 0.4 * left_s))
                     _, longest = await asyncio.shield(data)
                     findings.append(await server_checks.check_context(client, longest, plan.settings))
+                    limit.reschedule(None)
+                    seconds = _TOOLS_SHARE * plan.time_limit_s
+                    findings += await tools.check_tools(client, plan.settings, trials, seconds)
     except BenchError as error:
         findings.append(Finding.of_error(open_checks()[0], error))
     except TimeoutError:

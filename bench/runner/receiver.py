@@ -1,9 +1,12 @@
 """What becomes of the pool's replies and failures: they go into the run's state and record."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from itertools import takewhile
 
-from bench.core.chat import Reply
+from bench.analysis.faults import SIGNS, remedy_for
+from bench.core.chat import Fault, Finish, Reply
 from bench.core.errors import BenchError
 from bench.runner.checks import warn_of_context
 from bench.runner.jobs import Job
@@ -12,6 +15,8 @@ from bench.runner.schedule import Order
 from bench.runner.score_files import reopen
 from bench.runner.state import RunState, TaskState
 from bench.server.client import ChatClient
+from bench.server.context import estimate_tokens
+from bench.server.errors import TooLongError
 from bench.store.records import RunInfo
 from bench.store.replies import Attempt, StoredReply, TokenLimits
 from bench.tasks.registry import guarded
@@ -21,6 +26,10 @@ log = logging.getLogger("bench")
 
 _FEW_SILENCES, _SILENT_SHARE = 4, 0.005
 """A model may have nothing to say to so many prompts. More empty replies are the server's fault."""
+_FAULTS_TO_TELL = 3
+"""One or two can be the model's slips."""
+_OUT_OF_CONTEXT = Reply(content="", finish=Finish.LENGTH)
+"""It ends a conversation that has filled the context, which truncates it as it would a single reply."""
 
 
 class Receiver:
@@ -31,6 +40,9 @@ class Receiver:
         self._silent: list[Job] = []
         attempts = sum(len(task.attempts()) for task in state.tasks.values())
         self._most_silent = max(_FEW_SILENCES, _SILENT_SHARE * attempts)
+        self._faults = Counter[Fault]()
+        self._asked: set[tuple[TaskState, Attempt]] = set()
+        state.watchers.append(self._watch_faults)
 
     def jobs(self, order: Order) -> Iterator[Job]:
         """A job for each attempt. A stored conversation goes on where it ended."""
@@ -46,14 +58,21 @@ class Receiver:
     def store(self, job: Job, reply: Reply, client: ChatClient) -> bool:
         """Returns False if the conversation goes on, with the job's messages brought up to date."""
         earlier, unfinished = job.earlier, True
+        self._asked.add((job.task, job.attempt))
         try:
             unfinished = self._continue(job, [*earlier, reply])
+            if unfinished and _would_be_cut(job, client):
+                earlier, reply, unfinished = job.earlier, _OUT_OF_CONTEXT, False
         finally:  # The reply is stored even if the task's own code crashes on it.
             self._add(job, reply, client.info.context_size, earlier=earlier, unfinished=unfinished)
         self._note_adaptations(client)
         return not unfinished
 
     def fail(self, job: Job, error: BenchError) -> None:
+        if job.earlier and isinstance(error, TooLongError):
+            context_size = min(filter(None, self._contexts.values()), default=None)
+            self._add(job, _OUT_OF_CONTEXT, context_size, earlier=job.earlier)
+            return
         reason = str(error)
         if job.task.loaded.spec.private:
             # A server's message can quote the question, and the reason goes into files that are shared.
@@ -101,6 +120,16 @@ class Receiver:
                     self._info.server = self._info.server.model_copy(update={"context_size": smallest})
                     self._plan.run.write_info(self._info)
 
+    def _watch_faults(self, task: TaskState, attempt: Attempt) -> None:
+        """Warn while the user can still stop the run and mend the server. Stored replies tell nothing new."""
+        for fault in task.verdicts[attempt].faults if (task, attempt) in self._asked else ():
+            self._faults[fault] += 1
+            if self._faults[fault] == _FAULTS_TO_TELL:
+                remedy = remedy_for([fault], self._info.server.software if self._info.server else None)
+                log.warning(
+                    "Model or server? %d attempts so far had %s. %s", _FAULTS_TO_TELL, SIGNS[fault], remedy
+                )
+
     def _continue(self, job: Job, replies: list[Reply]) -> bool:
         task = job.task.loaded.task
         if task.most_turns == 1:
@@ -145,3 +174,12 @@ class Receiver:
             )
             info.system_in_user = True
             self._plan.run.write_info(info)
+
+
+def _would_be_cut(job: Job, client: ChatClient) -> bool:
+    """Ollama drops the first messages of a conversation that does not fit, and its counts hide that."""
+    last, context = job.earlier[-1], client.info.context_size
+    if not (client.backend.may_cut_prompts and context and last.prompt_tokens):
+        return False
+    results = takewhile(lambda message: message["role"] != "assistant", reversed(job.messages))
+    return last.prompt_tokens + (last.completion_tokens or 0) + estimate_tokens([*results]) >= context

@@ -35,6 +35,10 @@ def redo(run: Run, info: RunInfo, state: RunState, kinds: Sequence[Redo]) -> Non
             ]
             for task in state.tasks.values()
         }
+        for task, attempts in chosen.items():
+            # Half a conversation may come from the set-up that the redo is meant to leave behind.
+            if kind is Redo.ALL:
+                attempts += filter(task.standing.unfinished.__contains__, task.attempts())
         # The scores go first: after a crash between the two steps, the next command fills them again.
         reopen(run, info, {task.name: attempts for task, attempts in chosen.items()})
         for task, attempts in chosen.items():

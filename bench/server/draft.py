@@ -89,7 +89,8 @@ class Draft:
     def estimate_tokens(self) -> int:
         """A token for each chunk, unless the chunks are so long that they must hold several."""
         characters = len(self.text)
-        return self.pieces if characters <= 8 * self.pieces else characters // 4
+        in_calls = sum(len(call.name) + sum(map(len, call.arguments)) for call in self._calls) // 4
+        return in_calls + (self.pieces if characters <= 8 * self.pieces else characters // 4)
 
     @property
     def text(self) -> str:

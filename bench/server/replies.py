@@ -103,7 +103,9 @@ class Replies:
 
         def take_until_loop(chunk: Chunk) -> bool:
             draft.take(chunk)
-            return not (chunk.whole or chunk.finish_reason) and loops.feed(chunk.reasoning + chunk.content)
+            calls = "".join(piece.name + piece.arguments for piece in chunk.calls)
+            text = chunk.reasoning + chunk.content + calls
+            return not (chunk.whole or chunk.finish_reason) and loops.feed(text)
 
         take = take_until_loop if settings.cut_loops else draft.take
         return draft, await self._send(body, prompt, take, settings.extra_body.keys() - {"max_tokens"})

@@ -17,6 +17,16 @@ def turn_of(reply: Reply) -> Turn:
     return Turn(parts.answer, thinking, reply.tool_calls, reply.truncated, reply.parser_failed, in_text)
 
 
+def message_of(turn: Turn) -> Message:
+    """The model's own message, as it goes back to the server."""
+    said = Message(role="assistant", content=turn.answer)
+    if turn.thinking:
+        said["reasoning"] = turn.thinking
+    if turn.tool_calls:
+        said["tool_calls"] = list(turn.tool_calls)
+    return said
+
+
 def goes_on(task: Task[Any], item: Item[Any], replies: Sequence[Reply]) -> bool:
     """Whether the task has more to say after these replies. A truncated reply ends any conversation."""
     if len(replies) >= task.most_turns or replies[-1].truncated:
@@ -28,12 +38,7 @@ def messages_after(task: Task[Any], item: Item[Any], replies: Sequence[Reply]) -
     """The item's prompt, then each of the model's replies with the task's answer to it."""
     messages, turns = list(item.messages), [*map(turn_of, replies)]
     for count, turn in enumerate(turns, 1):
-        said = Message(role="assistant", content=turn.answer)
-        if turn.thinking:
-            said["reasoning"] = turn.thinking
-        if turn.tool_calls:
-            said["tool_calls"] = list(turn.tool_calls)
-        messages += [said, *task.follow_up(item, turns[:count])]
+        messages += [message_of(turn), *task.follow_up(item, turns[:count])]
     return messages
 
 

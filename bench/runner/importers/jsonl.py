@@ -120,10 +120,16 @@ def _rows(paths: Sequence[Path], loaded: LoadedTask) -> Iterator[tuple[str, dict
                 yield place, found, "lm-eval"
 
 
-def _fields(row: Mapping[str, Any], task: str, place: str) -> dict[str, Any]:
+def with_calls(row: Mapping[str, Any], place: str) -> dict[str, Any]:
+    """A line of a file of replies, with its keys in lower case and its `tool_calls` read."""
     row = {key.strip().lower(): value for key, value in row.items()}
     if "tool_calls" in row:  # As in a server's message, the text may then be `content`, or missing.
         row.setdefault("reply", row.get("content"))
+    return row | {"tool_calls": _tool_calls(row.get("tool_calls"), place)}
+
+
+def _fields(row: Mapping[str, Any], task: str, place: str) -> dict[str, Any]:
+    row = with_calls(row, place)
     if missing := [key for key in ("id", "reply") if key not in row]:
         raise InputError(f"{place} has no `{missing[0]}`.", _SHAPE)
     if str(row.get("task") or task).lower() != task.lower():
@@ -142,7 +148,7 @@ def _fields(row: Mapping[str, Any], task: str, place: str) -> dict[str, Any]:
         "prompt": _prompt_hash(row.get("messages")),
         "repeat": checked(f"{place}: `repeat`", row.get("repeat") or 0, 0, MOST_REPEATS - 1, whole=True),
         "content": row["reply"] or "",
-        "tool_calls": _tool_calls(row.get("tool_calls"), place),
+        "tool_calls": row["tool_calls"],
         "reasoning": row.get("reasoning") or "",
         "finish": Finish.LENGTH if cut else Finish.STOP,
     }
