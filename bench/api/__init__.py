@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from bench.analysis.comparison import Comparison
     from bench.api.comparisons import compare
+    from bench.api.drifts import drift
     from bench.api.frames import differences, load_scores, load_verdicts
     from bench.api.runs import run
     from bench.api.speeds import speed
@@ -32,6 +33,7 @@ __all__ = [
     "Verdict",
     "compare",
     "differences",
+    "drift",
     "load_scores",
     "load_verdicts",
     "run",
@@ -41,6 +43,7 @@ __all__ = [
 _MODULES = {
     "analysis.comparison": ("Comparison",),
     "api.comparisons": ("compare",),
+    "api.drifts": ("drift",),
     "api.frames": ("differences", "load_scores", "load_verdicts"),
     "api.runs": ("run",),
     "api.speeds": ("speed",),
