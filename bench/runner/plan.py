@@ -1,15 +1,17 @@
 """What a user asks `run` to do."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from bench.core.chat import Settings
 from bench.core.defaults import DEFAULT_PATIENCE_S, DEFAULT_SILENCE_S
 from bench.core.enums import Profile, Redo
 from bench.core.errors import InputError
+from bench.runner.state import RunState
+from bench.runner.stopper import Stopper
 from bench.server.address import Address
-from bench.store.records import MONTH
+from bench.store.records import MONTH, Launch, Memory
 from bench.store.run import Run
 from bench.suite.model import Suite, TaskSpec
 
@@ -52,6 +54,12 @@ class Plan:
     concurrency: int | None = None
     """For each server; by default its slots."""
     against: Run | None = None
+    guide: Callable[[RunState], Stopper] | None = None
+    """In place of `against`: it makes what orders the attempts and ends the run, as for a pick."""
+    launch: Launch | None = None
+    memory: Memory | None = None
+    check_server: Callable[[], None] = lambda: None
+    """Raises once a server that bench started has ended, so that the run does not wait for it."""
     redo: Sequence[Redo] = ()
     redo_truncated: bool = False
     deadline: float | None = None

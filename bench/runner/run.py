@@ -5,9 +5,9 @@ import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 from itertools import chain
 from math import inf
-from typing import TYPE_CHECKING
 
 from bench.analysis.scores import suite_weights
 from bench.core.enums import Outcome, Profile, ThinkingStyle
@@ -26,6 +26,7 @@ from bench.runner.replica import Replica, greet
 from bench.runner.result import RunError, RunInterrupt, RunResult
 from bench.runner.score_files import Scope, save, task_result
 from bench.runner.state import RunState, TaskState
+from bench.runner.stopper import Stopper, Stragglers
 from bench.server.client import ChatClient
 from bench.server.context import context_findings
 from bench.server.errors import UnavailableError
@@ -35,9 +36,6 @@ from bench.store.records import RunInfo
 from bench.store.replies import Attempt
 from bench.store.scores import Scores, overall_shares
 from bench.tasks.prepared import load_tasks
-
-if TYPE_CHECKING:
-    from bench.runner.early_stop import EarlyStopper
 
 log = logging.getLogger("bench")
 
@@ -57,6 +55,7 @@ def run_plan(
         try:
             clients = loop.run(_connect(plan, stack))
             info = open_run(plan, clients)
+            _note_serving(plan, info)
             # Outside the event loop, which would not let Ctrl-C end a download.
             loaded = load_tasks(plan.suite, [task.spec for task in plan.tasks], on_download)
             note_tasks(info, loaded)
@@ -80,6 +79,12 @@ def run_plan(
         if runner.error:
             raise RunError(runner.error, runner.result())
         return runner.result()
+
+
+def _note_serving(plan: Plan, info: RunInfo) -> None:
+    if info.launch and len(info.launch.command) > 1 and not plan.launch:
+        log.warning("The run was served with `%s`. Make sure that this server is too.", info.launch.shown)
+    info.launch, info.memory = plan.launch or info.launch, plan.memory or info.memory
 
 
 async def _connect(plan: Plan, stack: AsyncExitStack) -> list[ChatClient]:
@@ -112,6 +117,9 @@ class Runner:
         ]
         self._receiver = Receiver(plan, info, state, clients)
         self._stopper = self._open_stopper()
+        self._stragglers = Stragglers(state, self._stopper) if self._stopper else None
+        if self._stopper:
+            self._receiver.on_withdrawal = self._stopper.start_again
         self._stopped = self._out_of_time = False
         self.error: BenchError | None = None
         self._save_at = (plan.deadline or inf) - _SAVING_S
@@ -119,8 +127,9 @@ class Runner:
         self._stop_asking_at = self._save_at - min(_GRADING_SHARE * left_s, _LONGEST_GRADING_S)
 
     async def work(self, on_status: Callable[[Status], None] | None) -> None:
-        order = await self._begin()
-        pool = Pool(self._replicas, self._plan.settings, self._receiver.jobs(order), self._receiver)
+        jobs = self._receiver.jobs(await self._begin())
+        jobs = self._stragglers.following(jobs) if self._stragglers else jobs
+        pool = Pool(self._replicas, self._plan.settings, jobs, self._receiver)
         asking = asyncio.create_task(self._ask(pool))
         try:
             await self._watch(asking, pool, on_status)
@@ -155,14 +164,21 @@ class Runner:
             plan.run.write_info(info)
         scopes = {
             state.tasks[task.spec.name]: (
-                Scope(task.limit, 1, stopper.taken(state.tasks[task.spec.name]), Caveat.EARLY_STOP)
+                Scope(
+                    task.limit,
+                    task.repeats if plan.guide else 1,
+                    stopper.taken(state.tasks[task.spec.name]),
+                    Caveat.EARLY_STOP,
+                )
                 if stopper
                 else Scope(task.limit, task.repeats)
             )
             for task in plan.tasks
         }
         # Quick is a part of full, so a full run fills both.
-        profiles = Profile if plan.profile is Profile.FULL and stopper is None else [plan.profile]
+        profiles = (
+            Profile if plan.profile is Profile.FULL and not (stopper and plan.against) else [plan.profile]
+        )
         results = {
             profile: {
                 task.name: task_result(state, info, task, profile, scope) for task, scope in scopes.items()
@@ -173,16 +189,14 @@ class Runner:
         stop = stopper.record() if stopper else None
         self.scores = save(plan.run, info, self._weights, results, early_stop=stop)[plan.profile]
 
-    def _open_stopper(self) -> "EarlyStopper | None":
+    def _open_stopper(self) -> Stopper | None:
         if self._plan.against is None:
-            return None
+            return self._plan.guide(self._state) if self._plan.guide else None
         from bench.runner.early_stop import EarlyStopper, check_other_run
 
         other = self._plan.against.require_scores(self._plan.profile)
         check_other_run(self._info, other, self._state.tasks.values(), self._plan.profile)
-        stopper = EarlyStopper(self._state, other)
-        self._receiver.on_withdrawal = stopper.start_again
-        return stopper
+        return EarlyStopper(self._state, other)
 
     async def _begin(self) -> schedule.Order:
         """Bring the record and the scores up to date. Returns the attempts to ask."""
@@ -205,8 +219,9 @@ class Runner:
         remember(plan.run, plan.suite, info.base_urls)
         total = sum(len(task.attempts()) for task in state.tasks.values())
         log.info(
-            "%s: suite %s, profile %s. Items to ask: %s of %s, %d at once.",
-            *(info.name, info.suite, plan.profile, f"{len(waiting):,}", f"{total:,}", info.concurrency),
+            "%s: suite %s, profile %s. Items to ask: %s%s of %s, %d at once.",
+            *(info.name, info.suite, plan.profile, "at most " if plan.guide and waiting else ""),
+            *(f"{len(waiting):,}", f"{total:,}", info.concurrency),
         )
         if info.server:
             prompts = (task.items[attempt.id].messages for task, attempt in waiting)
@@ -228,8 +243,7 @@ class Runner:
 
         state, tasks = self._state, list(self._state.tasks.values())
         if self._stopper:
-            repeats = (pair for pair in schedule.interleaved(tasks) if pair[1].repeat)
-            return (pair for pair in chain(self._stopper.order, repeats) if is_open(*pair))
+            return (pair for pair in self._stopper.order if is_open(*pair))
         # Attempts that failed before are asked last, so that they cannot hold up the rest.
         failed = list(self._failed_before(earlier))
         for task, attempt, reason in failed:
@@ -255,15 +269,21 @@ class Runner:
             self.error = error
         await self._state.settle()
 
+    def _stop_if_decided(self, asking: asyncio.Task[None], *_: object) -> None:
+        if not (self._stopper and self._stragglers) or self._stopped:
+            return
+        self._stragglers.write_off()
+        if self._stopper.is_decided() and (
+            self._stragglers.written_off or any(each not in task.verdicts for task, each in self._waiting())
+        ):
+            self._stopped = asking.cancel()
+
     async def _watch(
         self, asking: asyncio.Task[None], pool: Pool, on_status: Callable[[Status], None] | None
     ) -> None:
         """Report and keep the files current, until all is done, the gap is established or the time is up."""
 
-        def stop_if_decided(*_: object) -> None:
-            if self._stopper and not self._stopped and self._stopper.is_decided() and self._waiting():
-                self._stopped = asking.cancel()
-
+        stop_if_decided = partial(self._stop_if_decided, asking)
         self._state.watchers += [stop_if_decided, EarlyWarnings(self._state, self._info)]
         stop_if_decided()
         reader, checkpoint_at = StatusReader(self._state, self._weights), time.monotonic() + _CHECKPOINT_S
@@ -271,6 +291,9 @@ class Runner:
             if (left_s := self._stop_asking_at - time.monotonic()) <= 0 and not self._out_of_time:
                 self._out_of_time = asking.cancel()
             await asyncio.wait([asking], timeout=_TICK_S if left_s <= 0 else min(_TICK_S, left_s))
+            if not asking.done():
+                self._plan.check_server()
+                stop_if_decided()
             self._receiver.note_contexts()
             if on_status:
                 on_status(
