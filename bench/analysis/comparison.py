@@ -1,10 +1,12 @@
 """The comparison of two runs, with the sentences that explain it. Differences are A minus B, in points."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from operator import not_
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
+from bench.analysis.candidates import Judged, RunFigures
 from bench.analysis.pairs import Difference, Pair, common_tasks, difference, early_stop, pair_runs
 from bench.analysis.stats.paired import ALPHA
 from bench.core.enums import Profile
@@ -23,20 +25,28 @@ class Comparison(BaseModel):
     a: str
     b: str
     suite: str
-    profile: Profile
+    profile: Profile | None
+    """Empty where only speed was compared."""
     summary: str
     overall: Difference | None
-    categories: dict[str, Difference | None]
-    tasks: dict[str, Difference]
-    members: dict[str, list[str]]
+    categories: dict[str, Difference | None] = {}
+    tasks: dict[str, Difference] = {}
+    members: dict[str, list[str]] = {}
     """The tasks of each category."""
-    cost: dict[Literal["a", "b"], Cost]
+    cost: dict[Literal["a", "b"], Cost] = {}
     """Of each run, in the tasks compared."""
-    mixed_graders: list[str]
+    mixed_graders: list[str] = []
     """The tasks that different versions of a grader have graded."""
-    settings: list[Change]
+    settings: list[Change] = []
     """The settings that differ."""
-    notes: list[str]
+    notes: list[str] = []
+    margin: float | None = Field(default=None, exclude_if=not_)
+    speed_margin: float | None = Field(default=None, exclude_if=not_)
+    baseline: RunFigures | None = Field(default=None, exclude_if=not_)
+    candidates: list[Judged] = Field(default=[], exclude_if=not_)
+    """With a margin: every run after the first, against that one."""
+    conclusion: str | None = Field(default=None, exclude_if=not_)
+    """Their verdicts in a sentence."""
 
 
 def compare_stored(a: Run, b: Run, profile: Profile | None = None) -> Comparison:

@@ -1,13 +1,12 @@
 """Figures as the tables of several commands write them."""
 
+from bench.core import sizes
+
 UNKNOWN = "–"
 
 
 def size(count: int | None) -> str:
-    """Bytes, in the decimal units that model hubs use."""
-    if count is None:
-        return UNKNOWN
-    return f"{count / 1e9:,.1f} GB" if count >= 999.5e6 else f"{count / 1e6:.0f} MB"
+    return UNKNOWN if count is None else sizes.size(count)
 
 
 def rate(value: float | None) -> str:

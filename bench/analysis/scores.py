@@ -88,7 +88,8 @@ def score_run(
         return weighted_score(verdicts, shares) if whole else None
 
     shares = overall_shares(weights)
-    tasks = {name: tasks[name] for name in shares if name in tasks}
+    left_out = {name for name in info.left_out if name in tasks and not tasks[name].graded}
+    tasks = {name: tasks[name] for name in shares if name in tasks and name not in left_out}
     return Scores(
         name=info.name,
         model=info.model,
@@ -98,7 +99,7 @@ def score_run(
         date=date,
         caveats=_gather({name: task.caveats for name, task in tasks.items()}),
         warnings=_gather({name: task.warnings for name, task in tasks.items()}),
-        stopped_early=early_stop is not None,
+        stopped_early=any(Caveat.EARLY_STOP in task.caveat_kinds for task in tasks.values()),
         early_stop=early_stop,
         overall=combine(shares),
         estimate=_estimates(tasks, verdicts, shares),

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from bench.api.comparisons import compare
     from bench.api.drifts import drift
     from bench.api.frames import differences, load_scores, load_verdicts
+    from bench.api.picks import pick
     from bench.api.runs import run
     from bench.api.speeds import speed
     from bench.core.chat import Message, ToolCall
@@ -36,6 +37,7 @@ __all__ = [
     "drift",
     "load_scores",
     "load_verdicts",
+    "pick",
     "run",
     "speed",
 ]
@@ -45,6 +47,7 @@ _MODULES = {
     "api.comparisons": ("compare",),
     "api.drifts": ("drift",),
     "api.frames": ("differences", "load_scores", "load_verdicts"),
+    "api.picks": ("pick",),
     "api.runs": ("run",),
     "api.speeds": ("speed",),
     "core.chat": ("Message", "ToolCall"),

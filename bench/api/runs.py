@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Literal, Unpack
 
 from bench.analysis.forecast import after_run
-from bench.api.arguments import listed, profile_of
-from bench.core.chat import Settings
+from bench.api.arguments import concurrency_of, listed, profile_of
 from bench.core.defaults import DEFAULT_PATIENCE_S, DEFAULT_SILENCE_S, DEFAULT_SUITE
 from bench.core.durations import parse_duration
 from bench.core.enums import Profile, Redo
@@ -28,8 +27,6 @@ from bench.suite.loader import choose_tasks, load_suite
 from bench.suite.model import Suite
 
 log = logging.getLogger("bench")
-
-_MOST_AT_ONCE = 1024
 
 
 def run(
@@ -79,19 +76,19 @@ def run(
     else:
         chosen = load_suite(suite or DEFAULT_SUITE)
         target = Run(results, chosen.version, run_name(model, name))
-        settings = _keeping_loops_as_begun(target, choose_settings(**options))
+        settings = resume.keeping_loops_as_begun(target, choose_settings(**options))
     wanted_profile = wanted_profile or Profile.QUICK
-    if concurrency is not None:
-        concurrency = checked("--concurrency", concurrency, 1, _MOST_AT_ONCE, whole=True)
     plan = Plan(
         run=target,
         model=model,
         suite=chosen,
-        tasks=_tasks(chosen, stored.tasks(wanted_profile) if stored else {}, listed(task), limit, repeats),
+        tasks=plan_tasks(
+            chosen, stored.tasks(wanted_profile) if stored else {}, listed(task), limit, repeats
+        ),
         profile=wanted_profile,
         settings=settings,
         labels=Labels(hardware, training_cutoff, note),
-        concurrency=concurrency or (stored.concurrency() if stored else None),
+        concurrency=concurrency_of(concurrency) or (stored.concurrency() if stored else None),
         against=find_run(results, against, prefer=chosen.version) if against else None,
         redo=list(dict.fromkeys(one_of("--redo", kind, Redo) for kind in listed(redo))),
         redo_truncated=redo_truncated,
@@ -107,19 +104,11 @@ def run(
         from bench.runner.early_stop import conclusion
 
         result.against = conclusion(result, plan.against.require_scores(result.profile))
-    result.forecast = after_run(chosen, result, result.info.concurrency or 1)
+    result.forecast = after_run(chosen, result, result.info.concurrency or 1, result.info)
     return result
 
 
-def _keeping_loops_as_begun(target: Run, settings: Settings) -> Settings:
-    """A run that began without cutting loops goes on without, whether or not --keep-loops is given again."""
-    info = target.read_info()
-    if info and info.settings and not info.settings.cut_loops and target.tasks_with_replies():
-        return settings.model_copy(update={"cut_loops": False})
-    return settings
-
-
-def _tasks(
+def plan_tasks(
     suite: Suite, begun: dict[str, TaskPlan], names: list[str], limit: int | str | None, repeats: int | None
 ) -> list[TaskPlan]:
     """The named tasks, or else those that were `begun`, or else all. Each keeps what no option changes."""

@@ -23,6 +23,7 @@ from bench.core.errors import BenchError, InputError, shortened
 _COMMANDS = (
     "run",
     "speed",
+    "pick",
     "drift",
     "import_",
     "score",

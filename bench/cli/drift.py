@@ -12,11 +12,6 @@ if TYPE_CHECKING:
     from bench.drift.report import DriftReport
 
 
-class _Meter(Meter):
-    def on_step(self, name: str, done: int, total: int) -> None:
-        self._show(name, done, total, f"{done:,} of {total:,} prompts")
-
-
 def command(
     baseline: Annotated[
         str, typer.Argument(metavar="BASE", help="A GGUF file, a model's name with --base-url, or a setup.")
@@ -35,10 +30,7 @@ def command(
     greedy: Annotated[
         bool, typer.Option("--greedy", help="Use the weaker method, which needs only top_logprobs.")
     ] = False,
-    base_url: Annotated[
-        str | None,
-        typer.Option(metavar="URL", help="A running server that has the models under these names."),
-    ] = None,
+    base_url: options.SwappingUrl = None,
     setups: options.Setups = None,
     llama_server: options.LlamaServer = None,
     server_flags: options.ServerFlags = None,
@@ -58,7 +50,7 @@ def command(
     """
     from bench import api
 
-    with _Meter() as meter:
+    with Meter() as meter:
         report = api.drift(
             baseline,
             *candidates or (),

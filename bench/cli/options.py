@@ -60,6 +60,20 @@ Concurrency = Annotated[
         "--concurrency", metavar="N", help="Requests at once for each server. By default its slots, or 4."
     ),
 ]
+Repeats = Annotated[
+    int | None, typer.Option("--repeats", metavar="K", help="Ask each item K times, each with its own seed.")
+]
+Repeat = Annotated[
+    int, typer.Option("--repeat", min=0, metavar="N", help="Which of the item's repeats, from 0.")
+]
+LimitOrAll = Annotated[
+    str | None, typer.Option("--limit", metavar="N|all", help="Only the first N items of each task's sample.")
+]
+SwappingUrl = Annotated[
+    str | None,
+    typer.Option("--base-url", metavar="URL", help="A running server that has the models under these names."),
+]
+AsMarkdown = Annotated[bool, typer.Option("--markdown", help="Print a table for a forum or a model card.")]
 Setups = Annotated[
     Path | None,
     typer.Option(

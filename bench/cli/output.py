@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING
 
-from bench.core.errors import BenchError
+from bench.core.errors import BenchError, InputError
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -60,6 +60,11 @@ def print_error(error: BenchError) -> None:
     notice(f"Error: {error.cause}", style="red")
     if error.remedy:
         notice(error.remedy)
+
+
+def require_one_format(*, as_json: bool, as_markdown: bool) -> None:
+    if as_json and as_markdown:
+        raise InputError("--json and --markdown cannot both be printed.", "Leave out one of them.")
 
 
 def print_json(value: object) -> None:

@@ -36,6 +36,9 @@ class Meter:
         size = f"{done / 1e6:,.1f}{f' of {total / 1e6:,.1f}' if total else ''} MB"
         self._show(f"Downloading {label}", done, total, size)
 
+    def on_step(self, name: str, done: int, total: int) -> None:
+        self._show(f"Drift of {name}", done, total, f"{done:,} of {total:,} prompts")
+
     def on_status(self, status: "Status") -> None:
         facts = [f"{status.done:,} of {status.total:,}"]
         if (found := status.estimate) and status.done < status.total:

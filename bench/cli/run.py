@@ -38,12 +38,8 @@ def command(
         typer.Option(case_sensitive=False, help="quick, the default: the fixed sample. full: all items."),
     ] = None,
     task: options.Tasks = None,
-    limit: Annotated[
-        str | None, typer.Option(metavar="N|all", help="Only the first N items of each task's sample.")
-    ] = None,
-    repeats: Annotated[
-        int | None, typer.Option(metavar="K", help="Ask each item K times, each with its own seed.")
-    ] = None,
+    limit: options.LimitOrAll = None,
+    repeats: options.Repeats = None,
     budget: Annotated[
         str | None, typer.Option(metavar="TIME", help="End within this time, such as 30m, with an estimate.")
     ] = None,

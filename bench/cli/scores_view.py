@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from bench.cli.curve_view import curve_json, print_curve
 from bench.cli.output import notice, print_json, print_table, say, warn
 
 if TYPE_CHECKING:
@@ -30,11 +31,12 @@ def report(
     from bench.analysis.advice import advice
 
     if as_json:
-        print_json(scores_json(scores) | (more or {}))
+        print_json(scores_json(scores) | curve_json(scores, info) | (more or {}))
         for warning in scores.warnings:
             warn(warning)
     else:
         _print_scores(scores)
+        print_curve(scores, info)
     for line in advice(scores, info) if info else ():
         notice(line)
 

@@ -32,6 +32,8 @@ class DriftPlan:
     """Only what shapes the prompt: the thinking, and `chat_template_kwargs`."""
     greedy: bool = False
     """Use the weaker method even where the baseline's server has a better one."""
+    only_exact: bool = False
+    """Refuse a server that has only the weaker method."""
     silence_s: float = DEFAULT_SILENCE_S
 
     @property

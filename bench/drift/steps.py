@@ -41,6 +41,8 @@ def record_baseline(
     async def record() -> dict[str, Passage]:
         async with _reader(plan, address, model, greedy=plan.greedy) as reader:
             reader.client.check_settings(plan.settings)
+            if plan.only_exact and reader.method is Method.GREEDY_PREFIX:
+                raise InputError("This server allows only a weaker method.", "`bench drift` uses that one.")
             with storage.writing(storage.passages_journal(plan, baseline), baseline) as journal:
                 return await _record(reader, baseline, journal, on_step)
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bench.analysis.stats.losses import Sample
 from bench.analysis.stats.means import Floats
-from bench.pick.bounds import Sample
 from bench.pick.design import ALPHA, Design, Look
 from bench.store.picks import Loss, Standing
 

@@ -14,6 +14,8 @@ _KEPT_FOR_FULL = 0.1
 """The part of that which profile quick leaves unspent, so that going on to full keeps the guarantee."""
 _LOOKS_AT = (0.03, 0.06, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.6, 0.7, 0.8, 0.9)
 """Shares of the information in profile quick."""
+_EARLY_CANDIDATES = 8
+"""Early looks allow for this many, so that a further candidate does not undo another's early pass."""
 _GROWTH, _LEAST_GAIN = 1.2, 1.01
 _FEWEST_ITEMS, _FEWEST_MORE = 20, 10
 
@@ -47,7 +49,12 @@ class Design:
         sizes = self._sizes()
         worths = [self.worth(size) for size in sizes]
         # Passing is saved for the late looks, where it is likeliest. Leaving pays most at the early ones.
-        within = thresholds(worths, [ALPHA / max(1, candidates) * self._spent(each, 3) for each in worths])
+        quick_worth = self.worth(self.quick_items)
+        sharing = [max(candidates, _EARLY_CANDIDATES if each < quick_worth else 1) for each in worths]
+        within = thresholds(
+            worths,
+            [ALPHA / count * self._spent(each, 3) for each, count in zip(worths, sharing, strict=True)],
+        )
         worse = thresholds(worths, [ALPHA * self._spent(each, 1) for each in worths])
         self.looks = [Look(*row) for row in zip(sizes, worths, within, worse, strict=True)]
 

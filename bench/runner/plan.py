@@ -11,7 +11,7 @@ from bench.core.errors import InputError
 from bench.runner.state import RunState
 from bench.runner.stopper import Stopper
 from bench.server.address import Address
-from bench.store.records import MONTH, Launch, Memory
+from bench.store.records import MONTH, Launch
 from bench.store.run import Run
 from bench.suite.model import Suite, TaskSpec
 
@@ -57,7 +57,6 @@ class Plan:
     guide: Callable[[RunState], Stopper] | None = None
     """In place of `against`: it makes what orders the attempts and ends the run, as for a pick."""
     launch: Launch | None = None
-    memory: Memory | None = None
     check_server: Callable[[], None] = lambda: None
     """Raises once a server that bench started has ended, so that the run does not wait for it."""
     redo: Sequence[Redo] = ()

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -11,6 +11,7 @@ from bench.core.chat import Message, Reply, Settings
 from bench.core.errors import BenchError
 from bench.core.retry import pause_s
 from bench.runner.jobs import Job, Queue
+from bench.runner.lengths import Ceiling
 from bench.runner.receiver import Receiver
 from bench.runner.replica import Replica
 from bench.server.errors import (
@@ -18,6 +19,7 @@ from bench.server.errors import (
     CrowdedError,
     EmptyReplyError,
     RejectedError,
+    TooLongError,
     UnavailableError,
 )
 
@@ -38,12 +40,20 @@ class Pool:
     """Each server's slots take the next job when free, so a faster server takes more of them."""
 
     def __init__(
-        self, servers: Sequence[Replica], settings: Settings, jobs: Iterator[Job], receiver: Receiver
+        self,
+        servers: Sequence[Replica],
+        settings: Settings,
+        jobs: Iterator[Job],
+        receiver: Receiver,
+        pause: Callable[[], Awaitable[None]] | None = None,
     ):
+        """A slot awaits `pause` before it takes a job."""
+        self._pause = pause
         self._servers = list(servers)
         self._settings = settings
         self._receiver = receiver
         self._queue = Queue(jobs)
+        self._ceiling = Ceiling()
         for server in servers:
             server.weights.on_doubt = self._withdraw
 
@@ -70,6 +80,7 @@ class Pool:
                 for server in self._lost_servers():
                     for task in tasks[server]:
                         task.cancel()
+                self._queue.wake()  # A slot that has ended may have left a long text open.
         except BaseException:
             await _cancel(running)
             await self.check_weights()
@@ -107,9 +118,11 @@ class Pool:
 
     async def _slot(self, server: Replica, number: int) -> None:
         while number < server.concurrency and await server.is_ready():
-            job, is_done = await self._queue.take(), False
+            if self._pause:
+                await self._pause()
+            job, is_done = await self._queue.take(server), False
             try:
-                if not (server.doubted or server.lost or number >= server.concurrency):
+                if not (server.is_in_trouble or number >= server.concurrency):
                     is_done = await self._try(server, job)
             finally:
                 if is_done:
@@ -126,8 +139,7 @@ class Pool:
                 return False
             reply = await self._ask(server, job)
         except RejectedError as error:
-            self._receiver.fail(job, error)
-            return True
+            return self._after_rejection(job, error)
         except UnavailableError as error:
             return self._after_outage(server, job, error)
         except EmptyReplyError as error:
@@ -146,6 +158,8 @@ class Pool:
         return self._receiver.store(job, reply, server.client)
 
     async def _ask(self, server: Replica, job: Job) -> Reply:
+        if error := self._ceiling.error_for(job):
+            raise error.with_traceback(None)
         settings = self._settings
         if job.attempt.repeat and settings.seed is not None:
             settings = settings.model_copy(update={"seed": (settings.seed + job.attempt.repeat) % 2**31})
@@ -173,6 +187,13 @@ class Pool:
             failure.remedy,
         )
         return False
+
+    def _after_rejection(self, job: Job, error: RejectedError) -> bool:
+        if isinstance(error, TooLongError):
+            self._ceiling.note(job, error)
+        if not self._ceiling.leaves_out(job):
+            self._receiver.fail(job, error)
+        return True
 
     def _after_empty(self, server: Replica, job: Job, error: EmptyReplyError) -> bool:
         job.empty_tries += 1

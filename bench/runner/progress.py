@@ -8,7 +8,7 @@ from itertools import takewhile
 
 from bench.analysis.advice import markers_warning, template_warning, unanswered_warning
 from bench.analysis.estimate import Prefix, estimate
-from bench.analysis.forecast import per_reply
+from bench.analysis.forecast import at_once, per_reply
 from bench.core.enums import Outcome, ThinkingStyle
 from bench.runner.state import RunState, TaskState
 from bench.runner.summary import ReplySummary
@@ -38,8 +38,8 @@ class Status:
 
 
 class StatusReader:
-    def __init__(self, state: RunState, weights: Weights) -> None:
-        self._state = state
+    def __init__(self, state: RunState, weights: Weights, info: RunInfo) -> None:
+        self._state, self._info = state, info
         self._attempts = {task: task.attempts() for task in state.tasks.values()}
         shares = overall_shares(weights)
         self._shares = {name: shares[name] for name in state.tasks}
@@ -49,6 +49,7 @@ class StatusReader:
 
     def read(self, concurrency: int) -> Status:
         """`concurrency` is 0 where nothing is asked, which leaves out the estimate and the forecast."""
+        self._attempts = {task: each for task, each in self._attempts.items() if not task.is_left_out}
         tasks = self._attempts.keys()
         # The first replies to arrive are the short ones, so a forecast waits for two rounds of them.
         known = concurrency and sum(len(task.replies) for task in tasks) >= max(
@@ -63,8 +64,8 @@ class StatusReader:
             ),
             estimate=self._recent_estimate() if concurrency else None,
             is_overall=self._is_overall,
-            seconds_left=self._left(lambda reply: reply.seconds) / concurrency if known else None,
-            tokens_left=(round(self._left(lambda reply: reply.completion_tokens)) or None) if known else None,
+            seconds_left=self._seconds_left(concurrency) if known else None,
+            tokens_left=self._tokens_left() if known else None,
         )
 
     def _recent_estimate(self) -> Estimate | None:
@@ -79,15 +80,22 @@ class StatusReader:
             )
         return self._estimate
 
-    def _left(self, cost: Callable[[ReplySummary], float]) -> float:
+    def _seconds_left(self, concurrency: int) -> float:
+        left = self._left(lambda reply: reply.seconds, in_tokens=False)
+        return sum(each / at_once(task.loaded.spec, concurrency, self._info) for task, each in left.items())
+
+    def _tokens_left(self) -> int | None:
+        return round(sum(self._left(lambda reply: reply.completion_tokens, in_tokens=True).values())) or None
+
+    def _left(self, cost: Callable[[ReplySummary], float], *, in_tokens: bool) -> dict[TaskState, float]:
         spent = {
             task.name: (sum(map(cost, task.replies.values())), len(task.replies)) for task in self._attempts
         }
-        each = per_reply([task.loaded.spec for task in self._attempts], spent)
-        return sum(
-            each[task.name] * len(set(attempts).difference(task.replies, task.verdicts))
+        each = per_reply([task.loaded.spec for task in self._attempts], spent, in_tokens=in_tokens)
+        return {
+            task: each[task.name] * len(set(attempts).difference(task.replies, task.verdicts))
             for task, attempts in self._attempts.items()
-        )
+        }
 
 
 class EarlyWarnings:

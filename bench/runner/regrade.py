@@ -81,7 +81,7 @@ def grade_and_save(
 
     async def grade(state: RunState) -> None:
         state.grade_stored(afresh=afresh)
-        settling, reader = asyncio.create_task(state.settle()), StatusReader(state, weights)
+        settling, reader = asyncio.create_task(state.settle()), StatusReader(state, weights, info)
         while not settling.done():
             await asyncio.wait([settling], timeout=0.5)
             if on_status:

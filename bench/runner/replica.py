@@ -35,6 +35,14 @@ class Replica:
         self._setbacks = 0
         self._waited_s = 0.0
 
+    @property
+    def context_size(self) -> int | None:
+        return self.client.info.context_size
+
+    @property
+    def is_in_trouble(self) -> bool:
+        return self.doubted or self.lost is not None
+
     def succeeded(self) -> None:
         self._setbacks, self._waited_s, self.failed_in_a_row, self.overdue = 0, 0.0, 0, None
 

@@ -13,7 +13,8 @@ from bench.server.address import Address
 from bench.server.discovery import resolve_addresses
 from bench.store.local import named_before, suite_of
 from bench.store.records import RunInfo
-from bench.store.run import Run, find_run, list_runs
+from bench.store.run import Run, find_run, namesakes
+from bench.suite.lengths import BASELINE
 from bench.suite.loader import load_suite
 from bench.suite.model import Suite
 
@@ -41,9 +42,15 @@ class StoredPlan:
         return best.profile if best else Profile.QUICK
 
     def tasks(self, profile: Profile) -> dict[str, TaskPlan]:
-        """The tasks that were begun in `profile`, each with its limit and repeats."""
+        """The tasks that were begun in `profile`, each with its limit and repeats.
+
+        Lengths that were left out are tried again, since the server's context may have been raised.
+        """
         scores = self.run.read_scores(profile)
-        begun = scores.tasks if scores else {}
+        begun = dict(scores.tasks) if scores else {}
+        if begun:
+            like = begun.get(BASELINE) or next(iter(begun.values()))
+            begun = dict.fromkeys(self._info.left_out, like) | begun
         return {
             spec.name: TaskPlan(spec, task.limit, task.repeats)
             for spec in self.suite.tasks
@@ -77,18 +84,26 @@ def find_stored(results: Path, name: str | None, suite: str | Path | None) -> St
             "There is no --model.", "Name the model with --model, or a run to resume with --name."
         )
     chosen = None if suite is None else load_suite(suite)
-    namesakes = [run for run in list_runs(results) if run.name == name and (run.path / "run.json").is_file()]
+    recorded = [run for run in namesakes(results, name) if (run.path / "run.json").is_file()]
     try:
         source = find_run(results, name, prefer=chosen.version if chosen else DEFAULT_SUITE)
     except InputError as error:
-        if not (chosen and namesakes):
+        if not (chosen and recorded):
             raise InputError(error.cause, f"{error.remedy} A new run needs --model.") from None
-        source = min(namesakes, key=lambda run: run.suite != DEFAULT_SUITE)
-    if source not in namesakes and namesakes and chosen:
-        source = namesakes[0]
+        source = recorded[0]
+    if source not in recorded and recorded and chosen:
+        source = recorded[0]
     info = source.read_info()
     if info is None or info.settings is None:
         what = "only imported replies" if info else "no settings to resume with"
         raise InputError(f"The run {source.name} holds {what}.", "Name the model with --model.")
     chosen = chosen or suite_of(source)
     return StoredPlan(Run(results, chosen.version, source.name), chosen, info.settings, source, info)
+
+
+def keeping_loops_as_begun(target: Run, settings: Settings) -> Settings:
+    """A run that began without cutting loops goes on without, whether or not --keep-loops is given again."""
+    info = target.read_info()
+    if info and info.settings and not info.settings.cut_loops and target.tasks_with_replies():
+        return settings.model_copy(update={"cut_loops": False})
+    return settings

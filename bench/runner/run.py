@@ -16,6 +16,8 @@ from bench.core.loop import Loop
 from bench.datasets import Progress
 from bench.runner import schedule
 from bench.runner.checks import missing_replies, note_tasks, open_run
+from bench.runner.lengths import within_context
+from bench.runner.needs import require_needs
 from bench.runner.plan import Plan
 from bench.runner.pool import Pool
 from bench.runner.progress import EarlyWarnings, Status, StatusReader
@@ -24,6 +26,7 @@ from bench.runner.redo import redo, redo_truncated
 from bench.runner.regrade import regrade_tasks
 from bench.runner.replica import Replica, greet
 from bench.runner.result import RunError, RunInterrupt, RunResult
+from bench.runner.reuse import reuse_replies
 from bench.runner.score_files import Scope, save, task_result
 from bench.runner.state import RunState, TaskState
 from bench.runner.stopper import Stopper, Stragglers
@@ -41,6 +44,8 @@ log = logging.getLogger("bench")
 
 DEFAULT_CONCURRENCY = 4
 """For a server that does not tell its slots."""
+_MOST_UNGRADED = 16
+"""Where verdicts can end a run early, asking far ahead of them would waste replies."""
 _TICK_S, _CHECKPOINT_S, _CHECKPOINT_SHARE = 0.5, 60, 0.002
 _GRADING_SHARE, _LONGEST_GRADING_S, _SAVING_S = 0.02, 20, 0.6
 """What a budget keeps back, for the last verdicts and for saving."""
@@ -56,6 +61,7 @@ def run_plan(
             clients = loop.run(_connect(plan, stack))
             info = open_run(plan, clients)
             _note_serving(plan, info)
+            plan = within_context(plan, info)
             # Outside the event loop, which would not let Ctrl-C end a download.
             loaded = load_tasks(plan.suite, [task.spec for task in plan.tasks], on_download)
             note_tasks(info, loaded)
@@ -84,7 +90,7 @@ def run_plan(
 def _note_serving(plan: Plan, info: RunInfo) -> None:
     if info.launch and len(info.launch.command) > 1 and not plan.launch:
         log.warning("The run was served with `%s`. Make sure that this server is too.", info.launch.shown)
-    info.launch, info.memory = plan.launch or info.launch, plan.memory or info.memory
+    info.launch = plan.launch or info.launch
 
 
 async def _connect(plan: Plan, stack: AsyncExitStack) -> list[ChatClient]:
@@ -129,7 +135,8 @@ class Runner:
     async def work(self, on_status: Callable[[Status], None] | None) -> None:
         jobs = self._receiver.jobs(await self._begin())
         jobs = self._stragglers.following(jobs) if self._stragglers else jobs
-        pool = Pool(self._replicas, self._plan.settings, jobs, self._receiver)
+        pause = partial(self._state.catch_up, _MOST_UNGRADED) if self._stopper else None
+        pool = Pool(self._replicas, self._plan.settings, jobs, self._receiver, pause)
         asking = asyncio.create_task(self._ask(pool))
         try:
             await self._watch(asking, pool, on_status)
@@ -143,7 +150,7 @@ class Runner:
 
     def result(self) -> RunResult:
         assert self.scores
-        tasks = (self.scores.tasks[name] for name in self._state.tasks)
+        tasks = (task for name, task in self.scores.tasks.items() if name in self._state.tasks)
         done = not any(task.failed or task.pending for task in tasks)
         return RunResult(
             **vars(self.scores), info=self._info, done=done, out_of_time=self._out_of_time and not done
@@ -207,7 +214,10 @@ class Runner:
                 log.warning("%s They are asked again.", error.cause)
         if plan.redo_truncated:
             redo_truncated(plan.run, info, state)
+        clients = [replica.client for replica in self._replicas]
+        await require_needs(plan, clients, [*state.tasks.values()])
         plan.run.write_info(info)
+        reuse_replies(plan.run, info, state)
         state.grade_stored()
         if plan.redo:
             await state.settle()
@@ -224,15 +234,14 @@ class Runner:
             *(f"{len(waiting):,}", f"{total:,}", info.concurrency),
         )
         if info.server:
-            prompts = (task.items[attempt.id].messages for task, attempt in waiting)
-            for finding in context_findings(info.server, prompts, plan.settings):
+            for finding in context_findings(info.server, schedule.prompts_to_size(waiting), plan.settings):
                 log.warning("%s", finding)
         order = self._order(stored.get(plan.profile))
         self.save()
         return order
 
     def _waiting(self) -> list[tuple[TaskState, Attempt]]:
-        tasks = self._state.tasks.values()
+        tasks = [task for task in self._state.tasks.values() if not task.is_left_out]
         return [
             (task, attempt) for task in tasks for attempt in task.attempts() if attempt not in task.replies
         ]
@@ -243,7 +252,7 @@ class Runner:
 
         state, tasks = self._state, list(self._state.tasks.values())
         if self._stopper:
-            return (pair for pair in self._stopper.order if is_open(*pair))
+            return (pair for pair in schedule.by_text(self._stopper.order) if is_open(*pair))
         # Attempts that failed before are asked last, so that they cannot hold up the rest.
         failed = list(self._failed_before(earlier))
         for task, attempt, reason in failed:
@@ -286,7 +295,10 @@ class Runner:
         stop_if_decided = partial(self._stop_if_decided, asking)
         self._state.watchers += [stop_if_decided, EarlyWarnings(self._state, self._info)]
         stop_if_decided()
-        reader, checkpoint_at = StatusReader(self._state, self._weights), time.monotonic() + _CHECKPOINT_S
+        reader, checkpoint_at = (
+            StatusReader(self._state, self._weights, self._info),
+            time.monotonic() + _CHECKPOINT_S,
+        )
         while not asking.done():
             if (left_s := self._stop_asking_at - time.monotonic()) <= 0 and not self._out_of_time:
                 self._out_of_time = asking.cancel()

@@ -1,17 +1,20 @@
 """The order in which attempts are asked.
 
 Each task keeps the order of its sample, so that the items asked at any moment are a fair sample of it.
+The questions on one long text come together, which lets the queue give them all to one server.
 """
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from math import inf
 
 from bench.analysis.forecast import per_reply
+from bench.core.chat import Message
 from bench.core.enums import Outcome
 from bench.runner.state import RunState, TaskState
 from bench.store.replies import Attempt
+from bench.suite.lengths import PER_TEXT
 
 Order = Iterator[tuple[TaskState, Attempt]]
 
@@ -37,7 +40,24 @@ def interleaved(tasks: Sequence[TaskState]) -> Order:
             rank = place % len(task.items)
             when = rank - _FIRST_ITEMS if place < _FIRST_ITEMS else ends_at * (rank + 1) / len(task.items)
             places.append(((attempt.repeat, when, -length), task, attempt))
-    return ((task, attempt) for _, task, attempt in sorted(places, key=lambda row: row[0]))
+    return by_text((task, attempt) for _, task, attempt in sorted(places, key=lambda row: row[0]))
+
+
+def by_text(order: Iterable[tuple[TaskState, Attempt]]) -> Order:
+    """`order`, with all attempts on one long text moved up to the first of them."""
+    groups: dict[object, list[tuple[TaskState, Attempt]]] = {}
+    for place, (task, attempt) in enumerate(order):
+        groups.setdefault(task.text_of(attempt) or place, []).append((task, attempt))
+    return (pair for group in groups.values() for pair in group)
+
+
+def prompts_to_size(waiting: Iterable[tuple[TaskState, Attempt]]) -> Iterator[list[Message]]:
+    """The prompts of these attempts. One stands for all of a length, since making them takes time."""
+    sized: set[TaskState] = set()
+    for task, attempt in waiting:
+        if not (task.length and task in sized):
+            sized.add(task)
+            yield task.items[attempt.id].messages
 
 
 def by_value(
@@ -59,15 +79,25 @@ def by_value(
         worth = {}
         for task, attempts in waiting.items():
             n, cost = given[task], seconds[task.name]
+            at_once = PER_TEXT if task.length else 1
+            missing = _FIRST_ITEMS * at_once - n
             # A task adds share² × variance / n to the square of the overall error.
-            gain = inf if n < _FIRST_ITEMS else shares[task.name] ** 2 * seen.variance(task) / (n * (n + 1))
-            worth[task] = (-attempts[0].repeat, cost <= left_s or gain == inf, gain / cost, -n)
-        task = max(worth, key=worth.__getitem__)
-        attempt = waiting[task].popleft()
-        given[task] += 1
-        if not waiting[task]:
+            gain = inf if missing > 0 else shares[task.name] ** 2 * seen.variance(task) / (n * (n + 1))
+            # A length tells nothing before its second text, and one text can take up a whole budget.
+            fits = max(missing, at_once) * cost <= left_s if task.length else cost <= left_s or gain == inf
+            worth[task] = (-attempts[0].repeat, fits, gain / cost, -task.length, -n)
+        if any(fits for _, fits, *_ in worth.values()):
+            task = max(worth, key=worth.__getitem__)
+        else:
+            task = max(worth, key=lambda task: (-task.length, worth[task]))
+        attempts, text = waiting[task], task.text_of(waiting[task][0])
+        chosen = [attempts.popleft()]
+        while text and attempts and task.text_of(attempts[0]) == text:
+            chosen.append(attempts.popleft())
+        given[task] += len(chosen)
+        if not attempts:
             del waiting[task]
-        yield task, attempt
+        yield from ((task, attempt) for attempt in chosen)
 
 
 class _Seen:

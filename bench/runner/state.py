@@ -6,18 +6,16 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, Self
 
-from pydantic import BaseModel
-
 from bench.core.chat import Finish
 from bench.core.enums import Outcome
 from bench.core.files import digest
 from bench.runner.summary import ReplySummary, ThinkingTally, source_of
 from bench.runner.workers import Graders
-from bench.store.journal import Journal
 from bench.store.records import RunInfo
 from bench.store.replies import Attempt, StoredReply, Withdrawal
 from bench.store.run import Run
 from bench.store.scores import ItemVerdict
+from bench.store.verdict_cache import CachedVerdict, verdict_cache
 from bench.tasks.base import Item, Verdict
 from bench.tasks.prepared import LoadedTask
 
@@ -43,16 +41,25 @@ class TaskState:
         self.replies = self.standing.replies
         """It can hold more attempts than this command is about."""
         self.verdicts: dict[Attempt, Verdict] = {}
+        self.length = loaded.spec.length or 0
+        """The context that the task's long texts are made for, or 0 if it has none."""
+        self.is_left_out = False
+        self._run, self._info = run, info
+
+    def text_of(self, attempt: Attempt) -> tuple[str, str] | None:
+        """Equal for the attempts whose prompts begin with the same long text."""
+        return (self.name, str(self.items[attempt.id].cluster)) if self.length else None
+
+    def leave_out(self) -> None:
+        """The server has refused this length, so the run's scores go without it."""
+        self.is_left_out = True
+        self._info.left_out.append(self.name)
+        self._run.write_info(self._info)
 
     def attempts(self, count: int | None = None, repeats: int | None = None) -> list[Attempt]:
         """Those at the first `count` items of the sample, with all first attempts before any second."""
         ids = list(self.items)[:count]
         return [Attempt(item_id, repeat) for repeat in range(repeats or self.repeats) for item_id in ids]
-
-
-class _CachedVerdict(BaseModel):
-    key: str
-    verdict: Verdict
 
 
 class RunState:
@@ -69,7 +76,8 @@ class RunState:
         self._info = info
         self._graders = Graders()
         self._grading: set[asyncio.Future[Verdict]] = set()
-        self._cache = Journal(run.path / "replies" / "verdicts.cache", _CachedVerdict)
+        self._cache = verdict_cache(run)
+        self._reused_from: list[Run] = []
         for name in run.tasks_with_replies():
             if name in self.tasks:
                 replies = self.tasks[name].replies
@@ -98,12 +106,28 @@ class RunState:
         if afresh:
             self._cache.clear()
         cached: Mapping[str, Verdict] = {row.key: row.verdict for _, row in self._cache.scan()}
+        theirs = {row.key: row.verdict for run in self._reused_from for _, row in verdict_cache(run).scan()}
         for task in self.tasks.values():
             for attempt in filter(task.replies.__contains__, task.attempts()):
-                if verdict := cached.get(self._key(task, attempt)):
+                if verdict := cached.get(key := self._key(task, attempt)):
                     self._decide(task, attempt, verdict)
+                elif verdict := theirs.get(key):
+                    self._keep(task, attempt, verdict)
                 else:
                     self._grade(task, attempt)
+
+    def take_over(self, task: TaskState, reply: StoredReply) -> None:
+        """Store a line of another run, as if it had been there from the start."""
+        offset, attempt = task.journal.append(reply), reply.attempt
+        task.standing.seen.add(attempt)
+        task.standing.withdraw(attempt, reply.withdrawn)
+        if not reply.withdrawn:
+            task.replies[attempt] = ReplySummary.of(offset, reply)
+            self.thinking.count(task.name, task.replies[attempt])
+
+    def use_verdicts_of(self, run: Run) -> None:
+        """Spare grading its replies again. A verdict is found only for the same grader and item."""
+        self._reused_from.append(run)
 
     def add(self, task: TaskState, reply: StoredReply) -> None:
         offset, attempt = task.journal.append(reply), reply.attempt
@@ -158,6 +182,11 @@ class RunState:
             for future in (await asyncio.wait(self._grading))[0]:
                 future.result()
 
+    async def catch_up(self, most: int) -> None:
+        """Wait until at most so many replies lack their verdicts."""
+        while len(waiting := [future for future in self._grading if not future.done()]) > most:
+            await asyncio.wait(waiting, return_when=asyncio.FIRST_COMPLETED)
+
     def sync(self) -> None:
         for task in self.tasks.values():
             task.journal.sync()
@@ -193,10 +222,18 @@ class RunState:
         self._grading.discard(future)
         if task.replies.get(attempt) is not reply:  # It was withdrawn while it was being graded.
             return
-        verdict = future.result()
+        self._keep(task, attempt, future.result())
+
+    def _keep(self, task: TaskState, attempt: Attempt, verdict: Verdict) -> None:
+        reply = task.replies[attempt]
         if verdict.outcome is not Outcome.FAILED:
             with suppress(OSError):  # It is only a cache: without it the reply is graded again.
-                self._cache.append(_CachedVerdict(key=self._key(task, attempt), verdict=verdict))
+                key = self._key(task, attempt)
+                self._cache.append(
+                    CachedVerdict(
+                        key=key, verdict=verdict, task=task.name, id=attempt.id, offset=reply.offset
+                    )
+                )
         self._decide(task, attempt, verdict)
 
     def _decide(self, task: TaskState, attempt: Attempt, verdict: Verdict) -> None:

@@ -63,7 +63,7 @@ class Cuts:
             return False
         if read < _SMALLEST_CEILING:  # No context is that small, but Ollama also drops whole messages.
             return len(messages) > 1 and _is_too_few(read, prompt)
-        if read == self._ceiling or _is_too_few(read, prompt):
+        if read == self._ceiling or read < prompt.fewest:
             return True
         if context:
             return any(abs(read - ceiling) <= _KEPT_TOKENS for ceiling in (context, context // 2))

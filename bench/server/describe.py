@@ -28,6 +28,8 @@ class Description:
         self.backend = Backend(pages)
         self.info = ServerInfo()
         self.names = Names()
+        self.entry: Json = {}
+        """The model's, in the server's list."""
         self._pages = pages
         self._marks: tuple[str | None, set[str]] | None = None
         """What the model list showed of the software when that was last detected."""
@@ -36,11 +38,12 @@ class Description:
     async def list_models(self) -> list[str]:
         return [self._storable(entry["id"]) for entry in (await self._model_list()).models or []]
 
-    async def renew(self, model: str) -> None:
+    async def renew(self, model: str, *, loading: bool = True) -> None:
+        """Without `loading`, a server that swaps models is not made to load this one, and may tell less."""
         async with self._renewing:
-            await self._read(model)
+            await self._read(model, loading)
             if self._pages.lost_one:
-                await self._read(model)
+                await self._read(model, loading)
 
     def note_headers(self, headers: Mapping[str, str]) -> None:
         """A proxy whose own pages are closed to us can still show in the headers of a reply."""
@@ -48,7 +51,7 @@ class Description:
             self.backend = kind(self._pages)
             self.info = self.info.model_copy(update={"software": kind.name, "proxy": kind.is_proxy})
 
-    async def _read(self, model: str) -> None:
+    async def _read(self, model: str, loading: bool) -> None:
         page = await self._model_list()
         entries = page.models or []
         marks = page.headers.get("server"), {str(entry.get("owned_by")) for entry in entries}
@@ -59,8 +62,8 @@ class Description:
             self._marks = marks
         backend, info = self.backend, ServerInfo()
         if page.models is not None:
-            entry = self._entry(model, entries)
-            info = await backend.read(entry)
+            entry = self.entry = self._entry(model, entries)
+            info = await (backend.read if loading else backend.glance)(entry)
             own = {*backend.aliases, *backend.names(entry)}
             own |= {other["id"] for other in entries if backend.is_same(entry, other)}
             self.names.learn(own, {other["id"] for other in entries}, info, renames=backend.is_proxy)

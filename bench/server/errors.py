@@ -7,6 +7,7 @@ ServerError
 │   └── EmptyReplyError  the server ended the reply without a single token
 ├── RejectedError        asking again cannot help this item
 │   └── TooLongError     the prompt does not fit the context
+│       └── CutPromptError  and the server cut it without saying so
 ├── UnauthorisedError    the key is wrong: asking again cannot help any item
 └── WrongModelError      another model answered: no reply of this server may be stored
 """
@@ -45,6 +46,10 @@ class RejectedError(ServerError):
 
 
 class TooLongError(RejectedError):
+    pass
+
+
+class CutPromptError(TooLongError):
     pass
 
 

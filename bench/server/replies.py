@@ -11,7 +11,7 @@ from bench.server.cuts import Cuts
 from bench.server.describe import Description
 from bench.server.draft import Draft, finish_of
 from bench.server.endings import Endings
-from bench.server.errors import BrokenReplyError, EmptyReplyError, ServerError, TooLongError
+from bench.server.errors import BrokenReplyError, CutPromptError, EmptyReplyError, ServerError, TooLongError
 from bench.server.exchange import Ending, Take
 from bench.server.faults import BROKEN_STREAM_REMEDY, quote
 from bench.server.limits import Limits
@@ -155,7 +155,7 @@ class Replies:
             read = await self._count(body, prompt)
         if await self._cuts.was_cut(prompt, read, context, backend, draft.fingerprint):
             part = f"{read:,} tokens" if read else "a part"
-            raise TooLongError(
+            raise CutPromptError(
                 f"The server at {self._address.url} read only {part} of the prompt, "
                 "and cut the rest silently.",
                 backend.remedies.for_context(max(prompt.estimate, read or 0) + wanted),

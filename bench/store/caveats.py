@@ -19,7 +19,7 @@ class Caveat(StrEnum):
 _SENTENCES = {
     Caveat.UNPINNED: "unpinned data, which differs from the suite's.",
     Caveat.LIMIT: "only a part of the items (--limit {limit}).",
-    Caveat.EARLY_STOP: "stopped early; the same command without --against completes the run.",
+    Caveat.EARLY_STOP: "stopped early by --against or a pick; `bench run` without --against completes it.",
     Caveat.PARTIAL_IMPORT: "a partial import, with replies to only some of the items.",
     Caveat.OTHER_PROMPTS: "replies to lm-eval's prompts, not to ours.",
     Caveat.MIXED_ORIGINS: "imported replies, in a run that asked a server.",

@@ -35,7 +35,7 @@ class Preference(StrEnum):
 
 
 class Loss(Record):
-    """The baseline's score minus the candidate's, in points. The bounds allow for the repeated looks."""
+    """The baseline's score minus the candidate's, in points. In a pick, the bounds allow for the looks."""
 
     difference: float
     low: float
@@ -75,6 +75,8 @@ class Entry(Record):
     tokens_per_s: float | None = None
     """The median speed of generation for one request with a short prompt."""
     tokens_per_item: float | None = None
+    seconds_per_item: float | None = None
+    """Like the tokens, a mean over the tasks by their weights."""
     drift: Drift | None = None
     flags: str | None = None
     """The program and flags that bench served it with."""

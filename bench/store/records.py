@@ -8,6 +8,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from bench.core.chat import Settings
 from bench.core.enums import ThinkingStyle
+from bench.core.sizes import size
 from bench.datasets.fetch import DataFile
 from bench.server.info import ServerInfo
 from bench.store.replies import TokenLimits
@@ -58,8 +59,17 @@ class Memory(Record):
     source: Literal["NVML", "process", "server"]
 
     @property
-    def total_bytes(self) -> int:
+    def decisive_bytes(self) -> int:
+        """What has to fit. Beside a GPU's figure, a process's RAM is mostly the mapped file of the model."""
+        if self.source == "NVML":
+            return self.gpu_bytes or 0
         return (self.gpu_bytes or 0) + (self.ram_bytes or 0)
+
+    @property
+    def shown(self) -> str:
+        if self.source == "server" and self.gpu_bytes and self.ram_bytes:
+            return f"{size(self.gpu_bytes)} GPU + {size(self.ram_bytes)} RAM"
+        return f"{size(self.decisive_bytes)} {'GPU' if self.gpu_bytes else 'RAM'}"
 
 
 class RunInfo(Record):

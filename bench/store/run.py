@@ -3,7 +3,7 @@
 import codecs
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from bench.core.defaults import DEFAULT_SUITE
 from bench.core.enums import Profile
 from bench.core.errors import InputError, first_problem, suggest
 from bench.core.files import digest, lock, write_atomically
@@ -175,6 +176,12 @@ def list_runs(results: Path, suite: str | None = None) -> list[Run]:
     return [run for run in runs if run.suite == version]
 
 
+def namesakes(results: Path, name: str) -> list[Run]:
+    """The runs of this name in all suites, with that of the default suite first."""
+    found = [run for run in list_runs(results) if run.name == name]
+    return sorted(found, key=lambda run: run.suite != DEFAULT_SUITE)
+
+
 def find_run(results: Path, name: str, suite: str | None = None, *, prefer: str | None = None) -> Run:
     """The stored run `name`, or `<suite>/<name>`. Of several, that of the suite `prefer`."""
     runs = list_runs(results, suite)
@@ -190,6 +197,14 @@ def find_run(results: Path, name: str, suite: str | None = None, *, prefer: str 
         f"There is no run '{name}' in {results}{f' for suite {suite}' if suite else ''}.",
         suggest(name, [run.name for run in runs]) if runs else "Make one with `bench run`, or set --results.",
     )
+
+
+def find_runs(results: Path, names: Sequence[str], suite: str | None = None) -> list[Run]:
+    """Runs to set side by side. Names that several suites have mean the first suite that has them all."""
+    suites = [[run.suite for run in namesakes(results, name)] for name in names]
+    shared = [each for each in suites[0] if all(each in other for other in suites)] if names else []
+    prefer = shared[0] if len(shared) == 1 or DEFAULT_SUITE in shared else None
+    return [find_run(results, name, suite, prefer=prefer) for name in names]
 
 
 def _completeness(scores: Scores) -> tuple[int, int]:

@@ -5,7 +5,9 @@ from collections import Counter
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from bench.suite import lengths
 
 _CLOSED_KEYS = ("host", "kind", "language", "type")
 """Their values come from a short list, in any letter case."""
@@ -37,6 +39,12 @@ def _known_encoding(name: str) -> str:
     return name
 
 
+def _as_list(names: object) -> object:
+    return [names] if isinstance(names, str) else names
+
+
+Name = Annotated[str, Field(min_length=1, max_length=1000, pattern=r"^[^\x00-\x1f]+$")]
+Names = Annotated[tuple[Name, ...], BeforeValidator(_as_list)]
 Slug = Annotated[str, AfterValidator(_slug)]
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 InnerPath = Annotated[str, AfterValidator(_inside)]
@@ -115,7 +123,7 @@ class TaskSpec(_Table):
     """How the items of `file` are asked and graded."""
     language: Literal["en", "de"] = "en"
     """The language of the prompt around the items of `file`."""
-    module: Annotated[str, Field(min_length=1, max_length=1000, pattern=r"^[^\x00-\x1f]+$")] | None = None
+    module: Name | None = None
     """A module of `bench.tasks` that differs from the name, or the user's own file, module or entry point."""
     folder: Path | None = None
     """The suite file's folder, which the loader fills in."""
@@ -131,6 +139,40 @@ class TaskSpec(_Table):
             raise ValueError("needs either `file` or `sources`, or a `module` that makes its items")
         if self.file is not None and (self.type is None) == (self.module is None):
             raise ValueError('`file` needs a `type`: "multiple_choice", "math", "exact" or "json"')
+        if self.module == lengths.MODULE and self.length is None:
+            raise ValueError(
+                f"its name must give its length, from context_1k to context_{lengths.LONGEST_K}k"
+            )
+        return self
+
+    @property
+    def length(self) -> int | None:
+        """The context in tokens that a generated long text is made for. Its questions are one cluster."""
+        return lengths.length_in(self.name) if self.module == lengths.MODULE else None
+
+
+class SuiteFile(_Table):
+    """What one file says. The loader makes a `Suite` of it and of the suites that it extends."""
+
+    version: Slug
+    description: str = ""
+    ranked: bool | None = None
+    extends: Names = ()
+    """Shipped suites, or files relative to this one."""
+    without: Names = ()
+    """Tasks or categories of those to leave out."""
+    tasks: tuple[TaskSpec, ...] = ()
+    sources: dict[str, Source] = {}
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.without and not self.extends:
+            raise ValueError("`without` needs `extends`, which names the suite to take the other tasks from")
+        if not (self.tasks or self.extends):
+            raise ValueError("it needs [[tasks]], or `extends` to take those of another suite")
+        for name, count in Counter(task.name.casefold() for task in self.tasks).items():
+            if count > 1:
+                raise ValueError(f"the task {name} is listed {count} times")
         return self
 
 
@@ -145,10 +187,7 @@ class Suite(_Table):
     """The suite's file, which the loader fills in."""
 
     @model_validator(mode="after")
-    def _is_consistent(self) -> Self:
-        for name, count in Counter(task.name.casefold() for task in self.tasks).items():
-            if count > 1:
-                raise ValueError(f"the task {name} is listed {count} times")
+    def _has_its_sources(self) -> Self:
         for task in self.tasks:
             if unknown := set(task.sources) - set(self.sources):
                 raise ValueError(f"the task {task.name} names no known source: {', '.join(sorted(unknown))}")

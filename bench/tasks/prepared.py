@@ -46,7 +46,8 @@ class LoadedTask:
     total: int
     data: str
     """A hash of all prompts and right answers."""
-    _prepared: Path
+    _source: Path | list[Item[Any]]
+    """The file of the prepared items, or the items themselves where they make their prompts on demand."""
 
     @property
     def spec(self) -> TaskSpec:
@@ -65,9 +66,11 @@ class LoadedTask:
         return min(self.total, quick_n or self.total, limit or self.total)
 
     def sample(self, profile: Profile, limit: int | None = None) -> list[Item[Any]]:
-        if not self._prepared.exists():  # Another command pruned it after this one had loaded the task.
-            _prepare(self.task, TaskData(dict(self.task.files), self.files), self._prepared)
-        with self._prepared.open("rb") as file:
+        if isinstance(self._source, list):
+            return self._source[: self.size(profile, limit)]
+        if not self._source.exists():  # Another command pruned it after this one had loaded the task.
+            _prepare(self.task, TaskData(dict(self.task.files), self.files), self._source)
+        with self._source.open("rb") as file:
             return [Item(**json.loads(line)) for line in islice(file, 1, 1 + self.size(profile, limit))]
 
 
@@ -106,6 +109,10 @@ def _load(spec: TaskSpec, data: TaskData) -> LoadedTask:
     task, grader = make_task(spec, data.paths), grader_version(spec)
     entry = spec.model_dump(mode="json")
     version = digest([_code_version(), grader, entry, [file.sha256 for file in data.files]])
+    if spec.length:
+        items = list(task.load())
+        hashed = digest([item.prompt_hash for item in items])
+        return LoadedTask(task, data.files, version, grader, len(items), hashed, items)
     # The name's middle part is the same for all versions of one task, so that older ones can be found.
     place = digest([entry["folder"], entry["file"], entry["module"]])[:8]
     prepared = cache_dir() / "items" / f"{spec.name}-{place}-{version}.jsonl"

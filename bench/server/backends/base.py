@@ -74,6 +74,20 @@ class Backend:
         """What the server tells of the entry's model. A run repeats this often, so it must be cheap."""
         return ServerInfo(context_size=as_size(entry.get("max_model_len")))
 
+    async def glance(self, entry: Json) -> ServerInfo:
+        """As much of that as it tells without loading the model."""
+        return await self.read(entry)
+
+    async def is_loaded(self, entry: Json) -> bool:
+        return True
+
+    async def memory(self, entry: Json) -> tuple[int, int] | None:
+        """The bytes that the loaded model takes on GPUs and in RAM, where the server tells."""
+        return None
+
+    async def unload(self, entry: Json) -> None:
+        """Free the model's memory, on a server that would else keep it beside the next model."""
+
     def thinking_fields(self, thinking: Thinking) -> Json:
         # Qwen's, Gemma's and GLM's templates read the first switch, DeepSeek's and Granite's the second.
         switches = dict.fromkeys(("enable_thinking", "thinking"), thinking is not Thinking.OFF)

@@ -1,6 +1,8 @@
 """llama.cpp's `llama-server`, alone or as a router. Tried with build 9222."""
 
+import asyncio
 import re
+from itertools import pairwise
 from typing import Any
 from urllib.parse import quote
 
@@ -14,6 +16,7 @@ from bench.server.remedies import Remedies
 from bench.server.wire import Json, as_object, as_size, as_text, as_texts
 
 _SWITCH = re.compile(r"""enable_thinking|\{%-?\s*(el)?if\b[^%]{0,200}(?<![.\w'"])thinking\b""")
+_UNLOAD_POLLS = 50
 _THINKS = re.compile("think|reasoning|thought|analysis", re.IGNORECASE)
 
 
@@ -112,6 +115,24 @@ class LlamaCpp(WithProps):
         if page.status == 503 or (page.status == 401 and "authentication_error" in page.complaint.details):
             raise page.complaint.error(pages.address, self.remedies)
         return self.read_props(page.json, as_object(entry.get("meta")))
+
+    async def glance(self, entry: Json) -> ServerInfo:
+        if await self.is_loaded(entry):
+            return await self.read(entry)
+        flags = dict(pairwise(as_texts(as_object(entry.get("status")).get("args"))))
+        return of_file(flags.get("--model") or flags.get("-m"))
+
+    async def is_loaded(self, entry: Json) -> bool:
+        return _status(entry) in (None, "loaded")
+
+    async def unload(self, entry: Json) -> None:
+        # The router answers before the model has gone.
+        await self.pages.fetch(f"{self.pages.root}/models/unload", {"model": entry["id"]})
+        for _ in range(_UNLOAD_POLLS):
+            listed = (await self.pages.fetch(f"{self.pages.transport.base}/models")).models or []
+            if not any(each["id"] == entry["id"] and _status(each) == "loaded" for each in listed):
+                return
+            await asyncio.sleep(0.2)
 
 
 def _status(entry: Json) -> object:

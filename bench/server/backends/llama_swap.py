@@ -24,6 +24,9 @@ class LlamaSwap(WithProps):
     def answers_to(self, entry: Json, model: str) -> bool:
         return model in self.names(entry)
 
+    async def glance(self, entry: Json) -> ServerInfo:
+        return ServerInfo()
+
     async def read(self, entry: Json) -> ServerInfo:
         page = await self.props_of(entry["id"])  # It passes this on to the model's server.
         if page.status in (429, 502, 503):

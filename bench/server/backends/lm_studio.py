@@ -42,6 +42,21 @@ class LmStudio(Backend):
             context_size=as_size(model.get("loaded_context_length")),
         )
 
+    async def is_loaded(self, entry: Json) -> bool:
+        return bool(await self._instances(entry))
+
+    async def unload(self, entry: Json) -> None:
+        for instance in await self._instances(entry):
+            await self.pages.fetch(f"{self.pages.root}/api/v1/models/unload", {"instance_id": instance})
+
+    async def _instances(self, entry: Json) -> list[str]:
+        return [
+            str(each.get("id"))
+            for model in await _models(self.pages)
+            for each in as_objects(model["loaded_instances"])
+            if entry["id"] in (model.get("key"), each.get("id"))
+        ]
+
     def _read_model(self, model: Json, instances: dict[str, Json], name: str) -> ServerInfo:
         self.aliases = {*instances, *as_texts([model.get("key"), model.get("selected_variant")])}
         config = as_object((instances.get(name) or next(iter(instances.values()), {})).get("config"))

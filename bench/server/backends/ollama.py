@@ -54,14 +54,34 @@ class Ollama(Backend):
         return entry["id"].lower() in (model.lower(), f"{model.lower()}:latest")
 
     async def read(self, entry: Json) -> ServerInfo:
-        name = entry["id"]
-        manifest = next((model for model in await self._models("/api/tags") if model.get("name") == name), {})
+        name, manifest = entry["id"], await self._manifest(entry)
         digest = as_text(manifest.get("digest"))
         loaded = await self._running(name, digest) if self._loaded and digest == self._digest else {}
         # Only a loaded model has a context, and another program may have loaded it with a size of its own.
         if not loaded or loaded.get("context_length") != self._loaded.get("context_length"):
             await self._load(name)
             self._loaded = await self._running(name, digest)
+        return await self._info(name, manifest)
+
+    async def glance(self, entry: Json) -> ServerInfo:
+        return await self._info(entry["id"], await self._manifest(entry))
+
+    async def is_loaded(self, entry: Json) -> bool:
+        return bool(await self._running(entry["id"], as_text(self._digest)))
+
+    async def memory(self, entry: Json) -> tuple[int, int] | None:
+        running = await self._running(entry["id"], as_text(self._digest))
+        whole, on_gpus = as_size(running.get("size")), as_size(running.get("size_vram")) or 0
+        return (on_gpus, max(0, whole - on_gpus)) if whole else None
+
+    async def unload(self, entry: Json) -> None:
+        await self.pages.fetch(f"{self.pages.root}/api/generate", {"model": entry["id"], "keep_alive": 0})
+
+    async def _manifest(self, entry: Json) -> Json:
+        return next((each for each in await self._models("/api/tags") if each.get("name") == entry["id"]), {})
+
+    async def _info(self, name: str, manifest: Json) -> ServerInfo:
+        digest = as_text(manifest.get("digest"))
         if not (digest and digest == self._digest and self._shown):
             self._shown = (await self.pages.optional("/api/show", {"model": name})).json
         self._digest, shown = digest, self._shown
