@@ -12,7 +12,9 @@ from bench.tasks.prepared import LoadedTask, load_tasks, suite_fingerprint
 def sample_digests(tasks: Iterable[LoadedTask]) -> dict[str, str]:
     """A hash of the ids and prompts of profile quick, for each task whose data is as pinned."""
     return {
-        loaded.spec.name: digest([(item.id, item.messages) for item in loaded.sample(Profile.QUICK)])
+        loaded.spec.name: digest(
+            [(item.id, item.messages, *filter(None, [item.request])) for item in loaded.sample(Profile.QUICK)]
+        )
         for loaded in tasks
         if loaded.pinned
     }

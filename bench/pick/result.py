@@ -126,7 +126,8 @@ def _gains(by: Preference, reference: Entry, chosen: Entry) -> Iterator[tuple[st
         if share < _NOTABLE_SIZE:
             yield f"{1 - share:.0%} lighter on memory", "than"
     theirs, ours = time_for_an_answer([reference, chosen])
-    if theirs and ours and not 1 / _NOTABLE_SPEED < theirs / ours < _NOTABLE_SPEED:
+    is_measured = by is Preference.SPEED or (reference.tokens_per_s and chosen.tokens_per_s)
+    if is_measured and theirs and ours and not 1 / _NOTABLE_SPEED < theirs / ours < _NOTABLE_SPEED:
         yield f"{theirs / ours:.1f} times as fast", "as"
 
 

@@ -174,6 +174,7 @@ class RunState:
                 reason=verdict.reason[:_MOST_REASON],
                 cluster=item.cluster,
                 groups=item.groups,
+                faults=verdict.faults,
             )
 
     async def settle(self) -> None:

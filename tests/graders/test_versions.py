@@ -13,7 +13,7 @@ def test_no_grader_has_changed_since_its_version_was_locked():
     assert lock_graders.present() == json.loads(lock_graders.LOCK.read_bytes()), lock_graders.__doc__
 
 
-@pytest.mark.parametrize("suite", ["v2b", "smoke"])
+@pytest.mark.parametrize("suite", ["v2b", "smoke", "tools", "context"])
 def test_the_lock_covers_every_task(suite):
     modules = {type(make_task(spec, {})).__module__ for spec in load_suite(suite).tasks}
     assert modules <= lock_graders.present().keys()

@@ -13,7 +13,7 @@ from tests.runner import tiny
 
 @pytest.fixture
 def server():
-    with Swapping(base=0, bad=40, poor=25, good=0, spare=0, near=4) as server:
+    with Swapping(base=0, bad=40, poor=25, good=0, spare=0, near=3) as server:
         yield server
 
 
@@ -52,10 +52,10 @@ def test_the_baseline_is_the_pick_if_all_are_worse(pick, server):
 
 
 def test_profile_full_settles_what_quick_cannot(pick, server):
-    done = pick("near", "base", "--base-url", server.url, "--margin", 7)
+    done = pick("near", "base", "--base-url", server.url, "--margin", 4.5)
     [near] = done.found["candidates"]
     assert (done.found["pick"], near["verdict"], near["more_items"] > 0) == ("base", "undecided", True)
-    done = pick("near", "base", "--base-url", server.url, "--margin", 7, "--profile", "full")
+    done = pick("near", "base", "--base-url", server.url, "--margin", 4.5, "--profile", "full")
     [near] = done.found["candidates"]
     assert (near["verdict"], 300 < near["items"] < 1200) == ("within", True)
     assert len(server.asked("base")) == len(set(server.asked("base"))) < 1200

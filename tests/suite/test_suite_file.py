@@ -31,12 +31,14 @@ def test_v2b_is_the_published_method():
     ]
 
 
-def test_a_change_of_v2b_needs_a_new_version():
-    assert suite_fingerprint(load_suite("v2b")) == lock("v2b")["fingerprint"]
+@pytest.mark.parametrize("name", ["v2b", "tools", "context"])
+def test_a_change_of_a_suite_needs_a_new_version(name):
+    assert suite_fingerprint(load_suite(name)) == lock(name)["fingerprint"]
 
 
-def test_a_change_of_v2bs_items_or_prompts_needs_a_new_version(mirror):
-    suite, locked = load_suite("v2b"), lock("v2b")["samples"]
+@pytest.mark.parametrize("name", ["v2b", "tools", "context"])
+def test_a_change_of_its_items_or_prompts_needs_a_new_version(mirror, name):
+    suite, locked = load_suite(name), lock(name)["samples"]
     assert sample_digests(load_tasks(suite, choose_tasks(suite, list(locked)))) == locked
 
 
