@@ -21,12 +21,16 @@ _STEPS = (
 )
 
 
+def made_up_thinking() -> str:
+    luck = random.Random(0)
+    return "".join(luck.choice(_STEPS).format(n=luck.randrange(10**6)) for _ in range(3000))[:100_000]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--replies", type=int, default=3000)
     count = parser.parse_args().replies
-    luck = random.Random(0)
-    thinking = "".join(luck.choice(_STEPS).format(n=luck.randrange(10**6)) for _ in range(3000))[:100_000]
+    thinking = made_up_thinking()
     scripts = {
         "field": Script("The answer is (B).", thinking, completion_tokens=16_000),
         "tags": Script(f"<think>{thinking}</think>The answer is (B).", completion_tokens=16_000),

@@ -79,9 +79,9 @@ def time_command(
     with tempfile.TemporaryFile("w+") as log:
         started = time.monotonic()
         process = subprocess.Popen([*pinned, *map(str, command)], stdout=log, stderr=log, env=env)
-        peak_kb = 0
+        most_kb = 0
         while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-            peak_kb = max(peak_kb, _peak_kb(process.pid))
+            most_kb = max(most_kb, peak_kb(process.pid))
             time.sleep(0.02)
         _, status, usage = ended
         wall_s, process.returncode = time.monotonic() - started, os.waitstatus_to_exitcode(status)
@@ -89,10 +89,10 @@ def time_command(
             log.seek(0)
             sys.exit(f"{command[0]} failed:\n{log.read()[-3000:]}")
     first = min(server.requests[0].arrived_at for server in servers) if servers else started
-    return Timing(wall_s, first - started, usage.ru_utime + usage.ru_stime, peak_kb / 1024)
+    return Timing(wall_s, first - started, usage.ru_utime + usage.ru_stime, most_kb / 1024)
 
 
-def _peak_kb(pid: int) -> int:
+def peak_kb(pid: int) -> int:
     """Not `ru_maxrss`, which starts from the size of the parent."""
     found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
     return int(found[1]) if found else 0

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from bench.api.picks import pick
     from bench.api.runs import run
     from bench.api.speeds import speed
+    from bench.api.views import view
     from bench.core.chat import Message, ToolCall
     from bench.core.enums import Outcome
     from bench.core.errors import BenchError
@@ -40,6 +41,7 @@ __all__ = [
     "pick",
     "run",
     "speed",
+    "view",
 ]
 
 _MODULES = {
@@ -50,6 +52,7 @@ _MODULES = {
     "api.picks": ("pick",),
     "api.runs": ("run",),
     "api.speeds": ("speed",),
+    "api.views": ("view",),
     "core.chat": ("Message", "ToolCall"),
     "core.enums": ("Outcome",),
     "core.errors": ("BenchError",),

@@ -29,6 +29,7 @@ _COMMANDS = (
     "score",
     "show",
     "compare",
+    "view",
     "list_",
     "export",
     "publish",

@@ -109,7 +109,7 @@ def _summary(
     quality = f"at most {min(most, margin):g} points worse" if most > 0 else "no worse"
     if not (gains := list(_gains(by, reference, chosen))):
         return f"Run {chosen.name[cut:]}: it is {quality} than {base}."
-    words = " and ".join(text for text, _ in gains)
+    words = " and ".join(text for text, _ in gains).replace(" and 0.", " but 0.")
     return f"Run {chosen.name[cut:]}: {words} {gains[-1][1]} {base}, and {quality}."
 
 

@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple, Self
 
@@ -57,6 +57,8 @@ class Judgement:
     peak_bytes: int = 0
     detail: str = ""
     """The exception's class, or how the process ended."""
+    output: str | None = field(default=None, compare=False)
+    """The start of a wrong answer. It can give away the test's input, so show it for public tests only."""
 
     @property
     def passed(self) -> bool:
@@ -88,12 +90,22 @@ _CAUSES = {
 }
 # Reasons are published, and the detail comes from the solution's process.
 _HARMLESS_DETAIL = re.compile(r"[A-Za-z]{1,30}|(signal|exit status) \d{1,3}")
+_KEPT_OUTPUT = 2000
+_FAILED_TEST = re.compile(r" at test (\d{1,9})$")
+
+
+def failed_test(reason: str) -> int | None:
+    """The number of the test that a stored `Judgement.reason` names."""
+    found = _FAILED_TEST.search(reason)
+    return int(found[1]) if found else None
 
 
 def _after(earlier: Judgement, step: _Step, test: int) -> Judgement:
-    detail = step.text if step.cause and _HARMLESS_DETAIL.fullmatch(step.text) else ""
+    is_fault = step.cause not in (None, Cause.WRONG_ANSWER)
+    detail = step.text if is_fault and _HARMLESS_DETAIL.fullmatch(step.text) else ""
     peak_bytes = max(earlier.peak_bytes, step.peak_bytes)
-    return Judgement(step.cause, test, earlier.seconds + step.seconds, peak_bytes, detail)
+    output = step.text if step.cause is Cause.WRONG_ANSWER else None
+    return Judgement(step.cause, test, earlier.seconds + step.seconds, peak_bytes, detail, output)
 
 
 class Judge:
@@ -165,7 +177,7 @@ class Judge:
             right = (same_value if is_call else same_text)(step.text, test.output)
         except (ValueError, RecursionError) as error:
             raise BenchError("A test's expected result is not JSON.", "Check the problem's data.") from error
-        return step._replace(cause=None if right else Cause.WRONG_ANSWER, text="")
+        return step._replace(cause=None if right else Cause.WRONG_ANSWER, text=step.text[:_KEPT_OUTPUT])
 
     def _ask(self, request: Request, payload: bytes, most_bytes: int) -> _Step:
         channel = self.start()

@@ -2,6 +2,7 @@
 
 import json
 import time
+import zlib
 
 import pytest
 
@@ -13,7 +14,7 @@ from tests.runner import tiny
 
 @pytest.fixture
 def server():
-    with Swapping(base=0, bad=40, poor=25, good=0, spare=0, near=3) as server:
+    with Swapping(base=0, bad=40, poor=25, good=0, spare=0) as server:
         yield server
 
 
@@ -52,10 +53,15 @@ def test_the_baseline_is_the_pick_if_all_are_worse(pick, server):
 
 
 def test_profile_full_settles_what_quick_cannot(pick, server):
-    done = pick("near", "base", "--base-url", server.url, "--margin", 4.5)
+    def as_good_on_other_items(request):
+        luck = zlib.crc32(request.prompt.encode()) % 100
+        return (tiny.right if 7 <= luck < 87 else tiny.wrong)(request, model="near")
+
+    server.losses["near"] = as_good_on_other_items
+    done = pick("near", "base", "--base-url", server.url, "--margin", 4)
     [near] = done.found["candidates"]
     assert (done.found["pick"], near["verdict"], near["more_items"] > 0) == ("base", "undecided", True)
-    done = pick("near", "base", "--base-url", server.url, "--margin", 4.5, "--profile", "full")
+    done = pick("near", "base", "--base-url", server.url, "--margin", 4, "--profile", "full")
     [near] = done.found["candidates"]
     assert (near["verdict"], 300 < near["items"] < 1200) == ("within", True)
     assert len(server.asked("base")) == len(set(server.asked("base"))) < 1200

@@ -1,12 +1,11 @@
 import json
-import shutil
 from types import SimpleNamespace
 
 import pytest
 
 from bench.site.publisher import publish
 from bench.suite.loader import load_suite
-from tests.support import unavailable
+from tests.browser import watched_tab
 
 SUITE = """
 version = "mine"
@@ -56,22 +55,8 @@ def project(tmp_path):
 @pytest.fixture(scope="module")
 def tab():
     """One tab for all tests, since a new one costs more than most of them."""
-    from playwright.sync_api import sync_playwright
-
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if not program:
-        unavailable("Chromium")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
-        page = browser.new_page(reduced_motion="reduce", offline=True)
-        page.set_default_timeout(120_000)
-        faults = []
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("pageerror", lambda error: faults.append(str(error)))
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda sent: sent.url.startswith(("file:", "data:")) or faults.append(sent.url))
-        yield page, faults
-        browser.close()
+    with watched_tab(("file:", "data:")) as found:
+        yield found
 
 
 @pytest.fixture

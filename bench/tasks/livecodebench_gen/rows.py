@@ -47,6 +47,10 @@ class Problem:
     compressed: range
     """Where in the file the compressed private tests are."""
 
+    def public_tests(self) -> list[CodeTest]:
+        with _errors(self.path, self.offset):
+            return list(_tests([self.fields["public_test_cases"]]))
+
     def tests(self) -> Iterator[CodeTest]:
         """The public tests, then the private ones. Those are read only if a solution gets to them."""
         with _errors(self.path, self.offset):

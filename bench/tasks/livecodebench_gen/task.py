@@ -88,6 +88,10 @@ class LiveCodeBench(Task[Place]):
             return Verdict(Outcome.NO_ANSWER, reason="no code")
         problem = self.problem(item)
         judgement = self._judge.judge(code, problem.tests(), problem.function)
+        if judgement.output is not None and judgement.test <= len(problem.public_tests()):
+            # A program can print lone surrogates, which JSON cannot store.
+            output = judgement.output.encode(errors="replace").decode()
+            return Verdict(Outcome.WRONG, reason=judgement.reason, output=output)
         return Verdict(Outcome.CORRECT if judgement.passed else Outcome.WRONG, reason=judgement.reason)
 
     def check(self) -> dict[str, str]:
