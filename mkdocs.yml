@@ -10,6 +10,7 @@ plugins:
 theme:
   name: material
   variant: classic # The same look in Zensical.
+  custom_dir: bench/site/theme # The source of the style and scripts, so docs/ needs no copy.
   font: false
   favicon: assets/bench.svg
   icon:
@@ -42,7 +43,10 @@ markdown_extensions:
   - toc:
       permalink: true
 
-not_in_nav: /runs/
+not_in_nav: |
+  /runs/
+  /picks/
+  /suites/
 
 nav:
   - Leaderboard: index.md

@@ -11,7 +11,7 @@ from typing import Any
 
 from bench.analysis.scores import score_run, score_task, suite_weights
 from bench.core.chat import Settings
-from bench.core.enums import Outcome, Profile, Route
+from bench.core.enums import Outcome, Profile, Route, Thinking
 from bench.datasets.fetch import DataFile
 from bench.server.info import ServerInfo
 from bench.store.records import Environment, RunInfo
@@ -75,6 +75,10 @@ class MadeUpRun:
     facts: dict[str, Any] = field(default_factory=dict)
     """Fields of `RunInfo`."""
     repeats: int = 1
+    size_bytes: int | None = None
+    tokens: int = 97
+    """An answer has this many for each letter of its task's name."""
+    tokens_per_s: float = 100
 
     def info(self) -> RunInfo:
         templates = {spec.name: make_task(spec, {}).templates() for spec in self.suite.tasks}
@@ -97,7 +101,11 @@ class MadeUpRun:
             "created": self.date,
             "settings": Settings(),
             "server": ServerInfo(
-                software="llama.cpp", version="b1", quantisation=quantisation, context_size=32768
+                software="llama.cpp",
+                version="b1",
+                quantisation=quantisation,
+                context_size=32768,
+                size_bytes=self.size_bytes,
             ),
             "base_urls": ["http://localhost:8080/v1"],
             "concurrency": 4,
@@ -144,9 +152,10 @@ class MadeUpRun:
         for name, rows in verdicts.items():
             usage: dict[str, Any] = {
                 "prompt_tokens": 310 * len(rows),
-                "completion_tokens": 97 * len(name) * len(rows),
+                "completion_tokens": self.tokens * len(name) * len(rows),
             }
-            usage |= {"total": _FULL_SIZES.get(name, len(rows)), "data": "same", "seconds": 9 * len(rows)}
+            usage |= {"total": _FULL_SIZES.get(name, len(rows)), "data": "same"}
+            usage["seconds"] = usage["completion_tokens"] / self.tokens_per_s
             tasks[name] = score_task(rows, repeats=self.repeats, **(usage | facts))
         return score_run(self.info(), suite_weights(self.suite), profile, tasks, verdicts, date=self.date)
 
@@ -198,17 +207,23 @@ def store_runs(suite: Suite, results: Path, count: int, *, full: int = 0) -> Non
     for number in range(count):
         size, bits = _SIZES[number % len(_SIZES)], (4, 8, 5)[number // 77 % 3]
         hardware = list(_HARDWARE)[(0, 1, 0, 2)[number % 4]]
+        speed = _HARDWARE[hardware] * 3600 / bits / (size + 2) * rng.uniform(0.8, 1.5)
+        facts: dict[str, Any] = {"training_cutoff": "2024-06"} if number % 2 == 0 else {}
+        if thinks := number % 7 == 3:
+            facts["settings"] = Settings(temperature=0.6, top_p=0.95, thinking=Thinking.ON)
         run = MadeUpRun(
             suite,
             f"{_FAMILIES[number % len(_FAMILIES)]}-{size}B-{'Q8_0' if bits == 8 else f'Q{bits}_K_M'}"
             + f"-{number // 231}" * (number >= 231),
             skill=0.2 + 0.17 * size**0.28 + rng.gauss(0, 0.04),
-            truncating=0.12 if number % 7 == 3 else 0.005,
+            truncating=0.12 if thinks else 0.005,
             hardware=hardware,
             date=FIRST_DAY + timedelta(days=number),
-            facts={"training_cutoff": "2024-06"} if number % 2 == 0 else {},
+            facts=facts,
+            size_bytes=round(size * (bits + 0.7) / 8 * 1e9),
+            tokens=rng.randint(30, 60) * (9 if thinks else 1),
+            tokens_per_s=speed,
         )
         limited = {"caveats": ["The data differs from its pin."]} if number % 12 == 10 else {}
         profiles = [Profile.QUICK, Profile.FULL] if number < full else [Profile.QUICK]
-        speed = _HARDWARE[hardware] * 3600 / bits / (size + 2) * rng.uniform(0.8, 1.5)
         run.store(results, *(run.scores(profile, None, **limited) for profile in profiles), run.timing(speed))

@@ -11,9 +11,12 @@ from bench.cli.output import print_json, say, warn
 
 def command(
     suite: Annotated[
-        str | None,
+        list[str] | None,
         typer.Option(
-            "--suite", metavar="NAME|FILE", help="By default the latest shipped suite that is ranked."
+            "--suite",
+            metavar="NAME|FILE",
+            help="Give it once for each suite; the first is the front page. "
+            "By default the main suite, and the shipped ones beside it that have runs.",
         ),
     ] = None,
     results: Results = DEFAULT_RESULTS,
@@ -21,6 +24,16 @@ def command(
         "docs"
     ),
     build: Annotated[bool, typer.Option("--build", help="Also build the HTML site with MkDocs.")] = False,
+    pairs: Annotated[
+        int | None,
+        typer.Option(
+            "--pairs",
+            metavar="N",
+            min=0,
+            help="The most pairs of runs that head to head compares in full. "
+            "By default 200, and 50 in profile full.",
+        ),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Write the leaderboard site from the stored runs.
@@ -29,13 +42,14 @@ def command(
 
     Example: bench publish --build
     """
+    from bench.api.arguments import listed
     from bench.site.config import build_html
-    from bench.site.publisher import latest_suite, publish
+    from bench.site.publisher import default_suites, publish
     from bench.site.text import counted
     from bench.suite.loader import load_suite
 
-    chosen = latest_suite() if suite is None else load_suite(suite)
-    published = publish(chosen, results=results, docs=docs)
+    chosen = [load_suite(name) for name in listed(suite)] or default_suites(results)
+    published = publish(*chosen, results=results, docs=docs, pairs=pairs)
     for line in published.notices:
         warn(line)
     first_page = build_html(published.config, docs) if build else None
@@ -43,8 +57,9 @@ def command(
         print_json(
             {
                 "format": 1,
-                "suite": chosen.version,
-                "runs": published.runs,
+                "suite": chosen[0].version,
+                "runs": sum(published.runs.values()),
+                "suites": published.runs,
                 "docs": str(docs),
                 "config": str(published.config),
                 "site": first_page and str(first_page),
@@ -55,8 +70,9 @@ def command(
         )
         return
     changes = published.changes
+    runs = ", ".join(f"{counted(number, 'run')} of suite {name}" for name, number in published.runs.items())
     say(
-        f"Published {counted(published.runs, 'run')} of suite {chosen.version} from {results} in {docs}: "
+        f"Published {runs} from {results} in {docs}: "
         f"{counted(len(changes.written), 'file')} written, {len(changes.removed)} removed."
     )
     if first_page:

@@ -14,6 +14,8 @@ import yaml
 from bench.core.errors import BenchError, InputError
 from bench.core.files import write_atomically
 
+THEME = ".theme"
+"""The folder in the docs with the templates for link previews and the 404 page."""
 _NAMES = ("mkdocs.yml", "mkdocs.yaml")
 
 
@@ -39,20 +41,32 @@ class Config:
     def holds(self, docs: Path) -> bool:
         return docs.resolve().is_relative_to(self.folder("docs_dir", "docs").resolve())
 
+    @property
+    def theme(self) -> dict[str, Any]:
+        theme = self.values.get("theme")
+        return theme if isinstance(theme, dict) else {"name": theme}
+
+    def supplies_assets(self, docs: Path) -> bool:
+        """Whether its theme is the source of our style and scripts, as in this project's own repository."""
+        source = self.path.parent / str(self.theme.get("custom_dir", THEME)) / "assets"
+        at_top = docs.resolve() == self.folder("docs_dir", "docs").resolve()
+        return at_top and (source / "bench.js").is_file() and source.resolve() != (docs / "assets").resolve()
+
     def advice(self, docs: Path) -> list[str]:
         """What a user's own file lacks for the pages in `docs`."""
         if not self.holds(docs):
             return [f"{self.path} was left as it is, and does not build {docs}: see its `docs_dir`."]
         if "INHERIT" in self.values:
             return []
-        theme = self.values.get("theme")
-        theme = theme if isinstance(theme, dict) else {"name": theme}
+        theme, pages = self.theme, os.path.relpath(docs, self.path.parent)
         needs = {
             "`use_directory_urls: false`, or the pages' links break": _off(
                 self.values.get("use_directory_urls")
             ),
             "`name: material` under `theme`": theme.get("name") == "material",
             "`font: false` under `theme`, or visitors load fonts from Google": _off(theme.get("font")),
+            f"`custom_dir: {pages}/{THEME}` under `theme`, for link previews": "custom_dir" in theme
+            or "site_url" not in self.values,
         }
         return [f"{self.path} was left as it is. It needs {need}." for need, met in needs.items() if not met]
 
@@ -80,6 +94,7 @@ def write_config(docs: Path) -> Path:
     """Write a configuration beside `docs`. From then on it is the user's."""
     text = (files("bench.site") / "templates" / "mkdocs.yml").read_text("utf-8")
     if docs.name != "docs":
+        text = text.replace(f"docs/{THEME}", json.dumps(f"{docs.name}/{THEME}", ensure_ascii=False))
         text += f"docs_dir: {json.dumps(docs.name, ensure_ascii=False)}\n"
     # A build empties its folder, so that must be none that holds anything.
     site = "site"

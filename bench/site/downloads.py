@@ -4,13 +4,23 @@ import json
 from collections.abc import Iterator, Sequence
 
 from bench.core.spreadsheet import to_csv
-from bench.site.board import Board, Entry
+from bench.site.board import Board
+from bench.site.entries import Entry
 from bench.site.results import PublicRun
 from bench.store.scores import Score, TaskScore
 from bench.store.speed_records import Measurement
 from bench.suite.model import Suite
 
-_TASK_FIELDS = {*Score.model_fields, "n", "correct", "no_answer", "truncated", "failed", "pending"}
+_TASK_FIELDS = {
+    *Score.model_fields,
+    "n",
+    "correct",
+    "no_answer",
+    "truncated",
+    "failed",
+    "pending",
+    "attempts",
+}
 _FIGURES = ("ttft_s", "prompt_tokens_per_s", "generation_tokens_per_s")
 _PERCENTILES = ("median", "p10", "p90")
 
@@ -21,7 +31,12 @@ def _scores(entry: Entry) -> dict[str, object]:
         "rank": entry.rank,
         "not_ranked_because": entry.reasons,
         **scores.model_dump(mode="json", include={"date", "caveats", "warnings", "overall", "categories"}),
-        "tasks": {name: task.model_dump(include=_TASK_FIELDS) for name, task in scores.tasks.items()},
+        "tasks": {
+            name: task.model_dump(include=_TASK_FIELDS) | {"rank": entry.ranks.get(f"task-{name}")}
+            for name, task in scores.tasks.items()
+        },
+        "cost": scores.cost.model_dump(),
+        "other_settings": entry.unusual,
     }
 
 
@@ -46,6 +61,7 @@ def results_json(suite: Suite, date: str | None, runs: Sequence[PublicRun], boar
             "page": f"{run.page}.html",
             "hardware": run.hardware,
             "quantisation": run.server.quantisation,
+            "size_bytes": run.size,
             "profiles": {entry.scores.profile: _scores(entry) for entry in entries if entry.run is run},
             "speed": {route: _speed(timing) for route, timing in run.speed.routes.items()}
             if run.speed
@@ -76,6 +92,10 @@ def results_csv(suite: Suite, boards: Sequence[Board]) -> str:
         "hardware",
         "quantisation",
         "not_ranked_because",
+        "size_bytes",
+        "tokens_per_item",
+        "seconds_per_item",
+        "other_settings",
     ]
 
     def cells(entry: Entry) -> Iterator[object]:
@@ -87,7 +107,10 @@ def results_csv(suite: Suite, boards: Sequence[Board]) -> str:
         for task in suite.tasks:
             yield from _pair(scores.tasks.get(task.name))
         yield from (round(pace.tokens_per_s, 4), pace.context, pace.route) if pace else (None, None, None)
-        yield from (run.hardware, run.server.quantisation, " ".join(entry.reasons))
+        yield from (run.hardware, run.server.quantisation, " ".join(entry.reasons), run.size)
+        for spent in (scores.cost.tokens_per_item, scores.cost.seconds_per_item):
+            yield spent and round(spent, 4)
+        yield "; ".join(entry.unusual)
 
     return to_csv(header, (list(cells(entry)) for board in boards for entry in board.entries))
 

@@ -75,8 +75,9 @@ def write_files(docs: Path, files: Mapping[str, str]) -> Changes:
         for name in removed:
             path = docs / name
             path.unlink()
-            if path.parent != docs and not any(path.parent.iterdir()):
-                path.parent.rmdir()
+            for folder in (docs / parent for parent in Path(name).parents[:-1]):
+                if not any(folder.iterdir()):
+                    folder.rmdir()
         for name in written:
             write_atomically(docs / name, files[name])
         _write_manifest(docs, wanted)

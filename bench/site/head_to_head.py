@@ -19,7 +19,8 @@ from bench.analysis.pairs import Difference
 from bench.analysis.stats.paired import ALPHA
 from bench.core.enums import Outcome, Profile
 from bench.core.errors import InputError
-from bench.site.board import Board, Entry
+from bench.site.board import Board
+from bench.site.entries import Entry
 from bench.site.privacy import Scrubber
 from bench.site.text import count
 from bench.store.scores import Score, Scores, TaskScore
@@ -38,6 +39,10 @@ def link(a: Entry, b: Entry) -> str:
     return f"head-to-head.html?{urlencode({'profile': a.scores.profile, 'a': a.run.name, 'b': b.run.name})}"
 
 
+def most_pairs(board: Board, asked: int | None) -> int:
+    return PAIRS[board.profile] if asked is None else asked
+
+
 def chosen_pairs(board: Board, most: int | None) -> list[tuple[int, int]]:
     """The places of the pairs to compare in full. Their number would grow with the square of the runs."""
     entries = board.entries
@@ -52,7 +57,7 @@ def chosen_pairs(board: Board, most: int | None) -> list[tuple[int, int]]:
         return not named, places[1] >= _LEADERS, places[0] > 0, places[1]
 
     pairs = sorted(combinations(range(len(entries)), 2), key=urgency)
-    return sorted(pairs[: PAIRS[board.profile] if most is None else most])
+    return sorted(pairs[: most_pairs(board, most)])
 
 
 def _rounded(value: float | None) -> float | None:

@@ -1,6 +1,6 @@
 """From runs to the text of every generated file. Nothing is written here."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from importlib.resources import files
 
@@ -12,16 +12,16 @@ from bench.analysis.scores import suite_weights
 from bench.calibration.page import render_page
 from bench.calibration.records import Report
 from bench.core.chat import Settings
-from bench.core.enums import Profile, Route
-from bench.site import charts, downloads, head_to_head, run_page, text
-from bench.site.board import Board, make_board
+from bench.core.enums import Route
+from bench.site import cards, charts, downloads, head_to_head, run_page, text
+from bench.site.board import Board
+from bench.site.commands import commands
+from bench.site.config import THEME
+from bench.site.parts import Part
 from bench.site.privacy import WITHHELD, Scrubber
 from bench.site.results import PublicRun, true_route
 from bench.store.scores import overall_shares
-from bench.suite.fingerprint import fingerprint
-from bench.suite.loader import shipped_suites
 from bench.suite.model import Suite
-from bench.tasks.registry import make_task
 
 
 @cache
@@ -38,54 +38,72 @@ def _environment() -> jinja2.Environment:
     )
     helpers: list[Callable[..., object]] = [
         *(text.compact, text.context_label, text.count, text.counted, text.day, text.duration),
-        *(text.figure, text.in_words, text.points, run_page.software),
-        *(charts.bounds, charts.score_axis, charts.short, charts.speed_charts),
+        *(text.figure, text.in_words, text.points, text.ranks, run_page.software),
+        *(charts.bounds, charts.length_axes, charts.score_axis, charts.short, charts.speed_charts),
     ]
     environment.globals |= {helper.__name__: helper for helper in helpers}
     environment.globals |= {
         "head_to_head": head_to_head.link,
         "public": Scrubber().text,
         "WORRYING_SHARE": WORRYING_SHARE,
-        "SCATTER_HEIGHT": charts.SCATTER_HEIGHT,
+        "CARD_LIMITS": cards.LIMITS,
+        "zip": zip,
         "STYLES": charts.STYLES,
         "WITHHELD": WITHHELD,
-        "root": "",
     }
     return environment
 
 
-def render(suite: Suite, runs: Sequence[PublicRun], calibration: Report | None) -> dict[str, str]:
+def render(parts: Sequence[Part], calibration: Report | None, pairs: int | None = None) -> dict[str, str]:
     """The files by their path in the docs folder."""
-    templates = {spec.name: make_task(spec, {}).templates() for spec in suite.tasks}
-    current = fingerprint(suite, templates)
-    boards = [board for profile in Profile if (board := make_board(suite, current, profile, runs)).entries]
-    boards.sort(key=lambda board: -len(board.ranked))
-    date = text.day(max(run.date for run in runs)) if runs else None
-    suite_argument = suite.version if suite.version in shipped_suites() else "SUITE.toml"
+    pages = {part.folder + path: text for part in parts for path, text in _render(part, parts, pairs)}
+    report = calibration and _calibration(calibration)
+    return pages | {"calibration.md": _page(parts[0], [], "calibration.md", report=report)}
 
-    def page(template: str, **values: object) -> str:
-        return _environment().get_template(template).render(suite=suite, date=date, **values)
 
-    pages = {
-        "index.md": page("index.md", suite_argument=suite_argument, **_overview(suite, runs, boards)),
-        "head-to-head.md": page(
-            "head-to-head.md", boards=[board for board in boards if len(board.entries) > 1]
-        ),
-        "methodology.md": page(
-            "methodology.md",
-            templates=templates,
-            fingerprint=current,
-            shares=overall_shares(suite_weights(suite)),
-            defaults=Settings(),
-        ),
-        "calibration.md": page("calibration.md", report=calibration and _calibration(calibration)),
-        "data/results.json": downloads.results_json(suite, date, runs, boards),
-        "data/results.csv": downloads.results_csv(suite, boards),
-        "data/speed.csv": downloads.speed_csv(runs),
-        "data/verdicts.js": head_to_head.script(
-            suite, [board for board in boards if board.entries[1:]], None
-        ),
+def theme_files() -> dict[str, str]:
+    """The style, the scripts, and the templates that MkDocs finds through `custom_dir`."""
+    theme = files("bench.site") / "theme"
+    folders = {"assets": theme / "assets", THEME: theme}
+    return {
+        f"{name}/{file.name}": file.read_text("utf-8")
+        for name, folder in folders.items()
+        for file in folder.iterdir()
+        if file.is_file() and file.name[0] != "."
     }
+
+
+def _page(part: Part, parts: Sequence[Part], path: str, template: str = "", **values: object) -> str:
+    """`root` leads to the suite's folder, and `top` to the site's."""
+    root = "../" * path.count("/")
+    places = {"path": path, "root": root, "top": root + "../" * part.folder.count("/"), "run_name": None}
+    facts = {"suite": part.suite, "suites": parts, "date": part.date}
+    return _environment().get_template(template or path).render(facts | places | values)
+
+
+def _render(part: Part, parts: Sequence[Part], pairs: int | None) -> Iterator[tuple[str, str]]:
+    suite, runs, boards = part.suite, part.runs, part.boards
+    compared = [board for board in boards if len(board.entries) > 1]
+    methodology = {
+        "templates": part.templates,
+        "fingerprint": part.fingerprint,
+        "shares": overall_shares(suite_weights(suite)),
+        "defaults": Settings(),
+    }
+    for path, values in (
+        ("index.md", _overview(suite, runs, boards) | {"suite_argument": part.argument, "picks": part.picks}),
+        ("head-to-head.md", {"boards": compared}),
+        ("methodology.md", methodology),
+    ):
+        yield path, _page(part, parts, path, "", **values)
+    yield "data/results.json", downloads.results_json(suite, part.date, runs, boards)
+    yield "data/results.csv", downloads.results_csv(suite, boards)
+    yield "data/speed.csv", downloads.speed_csv(runs)
+    if compared:
+        yield "data/verdicts.js", head_to_head.script(suite, compared, pairs)
+    pages = {run.name: run.page for run in runs}
+    for found in part.picks:
+        yield f"{found.page}.md", _page(part, parts, f"{found.page}.md", "pick.md", found=found, pages=pages)
     for run in runs:
         reports = [
             run_page.make_report(suite, board, entry)
@@ -93,21 +111,15 @@ def render(suite: Suite, runs: Sequence[PublicRun], calibration: Report | None) 
             for entry in board.entries
             if entry.run is run
         ]
-        pages[f"{run.page}.md"] = page(
-            "run.md",
-            root="../",
-            run=run,
-            reports=reports,
-            tabs=[
-                (report.entry.scores.profile, text.counted(report.entry.items, "item")) for report in reports
-            ],
-            set_up=run_page.set_up(run),
-            commands=run_page.commands(suite, suite_argument, run),
-        )
-    assets = (files("bench.site") / "assets").iterdir()
-    return pages | {
-        f"assets/{asset.name}": asset.read_text("utf-8") for asset in assets if asset.name[0] != "."
-    }
+        facts = {
+            "run": run,
+            "run_name": run.name,
+            "reports": reports,
+            "tabs": [(one.entry.scores.profile, text.counted(one.entry.items, "item")) for one in reports],
+            "set_up": run_page.set_up(run),
+            "commands": commands(suite, part.argument, run),
+        }
+        yield f"{run.page}.md", _page(part, parts, f"{run.page}.md", "run.md", **facts)
 
 
 def _calibration(report: Report) -> Markup:

@@ -11,10 +11,18 @@ from bench.core.files import digest
 from bench.server.info import ServerInfo
 from bench.site.privacy import Scrubber, public_body
 from bench.site.text import context_label, count, figure
-from bench.store.records import RunInfo
+from bench.store.identity import changes_since_speed
+from bench.store.records import Launch, RunInfo
 from bench.store.run import Run, run_name
 from bench.store.scores import ItemVerdict, Scores
 from bench.store.speed_records import Measurement, StoredSpeed
+
+
+def page_of(folder: str, name: str) -> str:
+    """A page's path without a suffix. It depends on the name alone, so links outlast other pages."""
+    slug = re.sub(r"[^a-z0-9._]+", "-", name.lower()).strip("-._")[:60]
+    plain = slug == name.lower() and slug not in ("index", "readme")
+    return f"{folder}/{slug}" if plain else f"{folder}/{slug or 'run'}-{digest(name)[:6]}"
 
 
 def true_route(timing: Measurement) -> Route:
@@ -54,10 +62,7 @@ class PublicRun:
 
     @cached_property
     def page(self) -> str:
-        """Its path without a suffix. It depends on the name alone, so links outlast other runs."""
-        slug = re.sub(r"[^a-z0-9._]+", "-", self.name.lower()).strip("-._")[:60]
-        plain = slug == self.name.lower() and slug not in ("index", "readme")
-        return f"runs/{slug}" if plain else f"runs/{slug or 'run'}-{digest(self.name)[:6]}"
+        return page_of("runs", self.name)
 
     @cached_property
     def pace(self) -> Pace | None:
@@ -75,6 +80,17 @@ class PublicRun:
         if self.speed:
             return self.speed.main.hardware
         return self.info.hardware if self.info else None
+
+    @property
+    def timed_on(self) -> str | None:
+        """Only speeds with the same words here can be compared."""
+        return f"{self.hardware or 'Hardware not named'}, {self.pace.setting}" if self.pace else None
+
+    @property
+    def size(self) -> int | None:
+        """Of the weights, in bytes."""
+        told = self.info.size_bytes if self.info else None
+        return told or (self.speed.main.server.size_bytes if self.speed else None)
 
     @property
     def server(self) -> ServerInfo:
@@ -96,11 +112,25 @@ class PublicRun:
         return max(dates + [one.date for one in self.speed.routes.values()] if self.speed else dates)
 
 
-def read_runs(folders: Sequence[Run]) -> list[PublicRun]:
-    """The runs that have scores or a speed. A damaged file raises an error that names it."""
+def read_runs(suite: str, folders: Sequence[Run]) -> list[PublicRun]:
+    """The runs of `suite` that have scores or a speed. A damaged file raises an error that names it."""
     names: set[str] = set()
     verdicts = _SharedVerdicts()
-    return [run for folder in folders if (run := _read_run(folder, names, verdicts))]
+    ours = [folder for folder in folders if folder.suite == suite]
+    others = [folder for folder in folders if folder.suite != suite]
+    return [run for folder in ours if (run := _read_run(folder, others, names, verdicts))]
+
+
+def _namesakes_speed(folder: Run, info: RunInfo, others: Sequence[Run]) -> StoredSpeed | None:
+    """Speed does not depend on the suite, so that of the same name and weights in another suite will do."""
+    for other in others:
+        if (
+            other.name == folder.name
+            and (speed := other.read_speed())
+            and not changes_since_speed(other, info.model, info.server)
+        ):
+            return speed
+    return None
 
 
 class _SharedVerdicts:
@@ -126,12 +156,16 @@ class _SharedVerdicts:
         return known
 
 
-def _read_run(folder: Run, names: set[str], verdicts: _SharedVerdicts) -> PublicRun | None:
+def _read_run(
+    folder: Run, others: Sequence[Run], names: set[str], verdicts: _SharedVerdicts
+) -> PublicRun | None:
     info, speed = folder.read_info(), folder.read_speed()
     scores = folder.all_scores()
     first = next(iter(scores.values()), speed)
     if first is None:
         return None
+    if info and not speed:
+        speed = _namesakes_speed(folder, info, others)
 
     timings = list(speed.routes.values()) if speed else []
     for timing in timings:
@@ -180,6 +214,8 @@ def _clean_info(info: RunInfo, scrubber: Scrubber) -> None:
     info.name, info.model, info.base_urls = scrubber.name(info.name), scrubber.name(info.model), []
     info.hardware = info.hardware and scrubber.text(info.hardware)
     info.note = info.note and scrubber.text(info.note)
+    if info.launch:
+        info.launch = Launch.model_validate(scrubber.values(info.launch.model_dump()))
     info.dropped_fields = [scrubber.text(field) for field in info.dropped_fields]
     info.server = info.server and _clean_server(info.server, scrubber)
     if info.settings:

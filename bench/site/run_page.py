@@ -1,7 +1,6 @@
-"""What a run's page says beyond its scores: breakdowns, tokens, set-up and the commands to repeat it."""
+"""What a run's page says beyond its scores: breakdowns, tokens and set-up."""
 
 import json
-import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,12 +12,11 @@ from bench.analysis.scores import score_of
 from bench.core.chat import SAMPLING
 from bench.core.enums import Outcome
 from bench.server.info import ServerInfo
-from bench.site.board import Board, Entry
+from bench.site.board import Board
+from bench.site.entries import Entry
 from bench.site.results import PublicRun
-from bench.site.text import count, natural
-from bench.store.records import RunInfo
+from bench.site.text import count, gigabytes, natural
 from bench.store.scores import ItemVerdict, Score, Scores
-from bench.store.speed_records import Measurement
 from bench.suite.model import Suite, TaskSpec
 
 _MAX_GROUPS = 40
@@ -27,7 +25,6 @@ _SMALL_GROUP = 100
 _RIGHT = [ItemVerdict(id=str(number), outcome=Outcome.CORRECT) for number in range(_SMALL_GROUP)]
 _WRONG = [ItemVerdict(id=str(number), outcome=Outcome.WRONG) for number in range(_SMALL_GROUP)]
 _SAMPLING = dict(zip(SAMPLING, ("Temperature", "Top-p", "Top-k", "Min-p", "Presence penalty"), strict=True))
-_LINE_LENGTH = 100
 _LEVELS = {"easy": 1, "medium": 2, "hard": 3}
 
 
@@ -51,7 +48,7 @@ class Report:
     """One profile of a run."""
 
     entry: Entry
-    ranked_runs: int
+    board: Board
     rival: Entry | None
     breakdowns: list[tuple[str, str, list[Group]]]
     """The task's title, the kind of label, and the groups."""
@@ -69,7 +66,7 @@ def make_report(suite: Suite, board: Board, entry: Entry) -> Report:
     ]
     return Report(
         entry,
-        len(board.ranked),
+        board,
         next((other for other in board.entries if other is not entry), None),
         [
             (title, kind, groups)
@@ -130,7 +127,7 @@ def _tokens(suite: Suite, scores: Scores) -> list[Tokens]:
         Tokens(spec.title or spec.name, items, task.prompt_tokens, task.completion_tokens, task.seconds)
         for spec in suite.tasks
         if (task := scores.tasks.get(spec.name)) and task.completion_tokens
-        if (items := task.n - task.pending)
+        if (items := task.graded)
     ]
     total = Tokens(
         "All tasks",
@@ -158,6 +155,7 @@ def set_up(run: PublicRun) -> list[tuple[str, object]]:
         ("Model", run.model),
         ("Model file", server.model_file),
         ("Quantisation", server.quantisation),
+        ("Size", run.size and f"{gigabytes(run.size)} GB"),
         ("Hardware", (info and info.hardware) or run.hardware or "not named"),
         ("Server", software(server)),
         ("Context size", server.context_size and f"{count(server.context_size)} tokens"),
@@ -165,6 +163,10 @@ def set_up(run: PublicRun) -> list[tuple[str, object]]:
     ]
     if info is None:
         return facts
+    facts += [
+        ("Started with", info.launch and info.launch.shown),
+        ("Memory", info.memory and info.memory.shown),
+    ]
     if settings := info.settings:
         facts += [
             ("Sampling", settings.temperature is None and _server_sampling(server)),
@@ -203,80 +205,3 @@ def set_up(run: PublicRun) -> list[tuple[str, object]]:
         ("Graders", ", ".join(sorted(graders))),
         ("Suite fingerprint", info.fingerprint),
     ]
-
-
-def _command(*words: str, **options: object) -> str:
-    """An option that is None is left out, and a list repeats its option."""
-    lines = [shlex.join(["bench", *words])]
-    for name, given in options.items():
-        for value in given if isinstance(given, list) else [given] * (given is not None):
-            text = json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else str(value)
-            option = f" --{name.replace('_', '-')} {shlex.quote(text)}"
-            if len(lines[-1] + option) > _LINE_LENGTH:
-                lines.append(" ")
-            lines[-1] += option
-    return " \\\n".join(lines)
-
-
-def _scoring_commands(suite: Suite, argument: str, info: RunInfo, scores: Scores) -> Iterator[str]:
-    by_size: dict[tuple[int | None, int], list[str]] = {}
-    for name, task in scores.tasks.items():
-        if name in info.imported:
-            yield _command("import", "FILE", task=name, name=scores.name, suite=argument)
-        else:
-            by_size.setdefault((task.limit, task.repeats), []).append(name)
-    for (limit, repeats), tasks in by_size.items():
-        if settings := info.settings:
-            yield _command(
-                "run",
-                *([] if settings.cut_loops else ["--keep-loops"]),
-                model=info.model,
-                name=scores.name,
-                suite=argument,
-                profile=scores.profile,
-                task=tasks if len(tasks) < len(suite.tasks) else None,
-                limit=limit,
-                repeats=repeats if repeats > 1 else None,
-                sampling="server" if settings.temperature is None else None,
-                **{
-                    name: f"{value:.15g}"
-                    for name in SAMPLING
-                    if (value := getattr(settings, name)) is not None
-                },
-                seed="none" if settings.seed is None else settings.seed,
-                thinking=settings.thinking,
-                system=settings.system,
-                max_tokens=settings.max_tokens,
-                concurrency=info.concurrency,
-                extra_body=settings.extra_body or None,
-                training_cutoff=info.training_cutoff,
-            )
-
-
-def _speed_command(run: PublicRun, argument: str, timing: Measurement) -> str:
-    contexts = {row.context for row in timing.contexts}
-    contexts |= {failure.context for failure in timing.failed if not failure.concurrency}
-    return _command(
-        "speed",
-        model=run.model,
-        alias=timing.model if timing.model != run.model else None,
-        name=run.name,
-        suite=argument,
-        route=timing.route,
-        context=sorted(contexts),
-        repetitions=max((row.repetitions for row in timing.contexts), default=None),
-        concurrency=",".join(str(level.concurrency) for level in timing.load) or None,
-        max_tokens=timing.output_tokens,
-        temperature=f"{timing.temperature:.15g}",
-        extra_body=timing.extra_body or None,
-    )
-
-
-def commands(suite: Suite, suite_argument: str, run: PublicRun) -> str:
-    """The shell lines that repeat `run`, but for the server's address."""
-    lines = []
-    for scores in run.scores.values():
-        lines += list(_scoring_commands(suite, suite_argument, run.info, scores)) if run.info else []
-    for timing in run.speed.routes.values() if run.speed else ():
-        lines.append(_speed_command(run, suite_argument, timing))
-    return "\n".join(dict.fromkeys(lines))

@@ -48,6 +48,14 @@ def figure(value: float) -> str:
     return f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2 if value >= 1 else 3}f}"
 
 
+def gigabytes(size: int) -> str:
+    return figure(size / 1e9)
+
+
+def ranks(rank: tuple[int, int] | None) -> str:
+    return "–".join(str(end) for end in dict.fromkeys(rank or ()))
+
+
 def compact(value: float) -> str:
     """A round number on an axis."""
     return f"{value / 1e6:g}M" if value >= 1e6 else f"{value / 1e3:g}k" if value >= 1e3 else f"{value:g}"

@@ -22,6 +22,7 @@ from bench.view.journals import Follower, Place, place_of
 from bench.view.questions import Catalogue, Questions
 
 _MOST_OPEN = 4
+_LARGE_BYTES = 300_000_000
 
 Stamp = tuple[tuple[str, int, int], ...]
 
@@ -118,6 +119,11 @@ class RunReader:
                 *(found for name, found in self._questions.items() if task in (None, name)),
             ]
 
+    @property
+    def has_far_to_go(self) -> bool:
+        """Whether the first reading of the replies is under way, and takes too long to wait for."""
+        return self._journals[1] is None and sum(size for _, size, _ in self._reading_at or ()) > _LARGE_BYTES
+
     def snapshot(self) -> Snapshot:
         with self._lock:
             if self._reading and self._reading.done():
@@ -177,7 +183,9 @@ class Library:
     def read(self, runs: list[Run], patience_s: float | None, task: str | None = None) -> list[Snapshot]:
         """The runs with all that can be read within `patience_s`."""
         readers = [self._reader(run) for run in runs]
-        wait([work for reader in readers for work in reader.begin(task)], patience_s)
+        works = [work for reader in readers for work in reader.begin(task)]
+        is_hopeless = patience_s and any(reader.has_far_to_go for reader in readers)
+        wait(works, 0 if is_hopeless else patience_s)
         return [reader.snapshot() for reader in readers]
 
     def _reader(self, run: Run) -> RunReader:

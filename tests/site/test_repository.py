@@ -8,7 +8,7 @@ import pytest
 
 from bench.site.config import Config
 from bench.site.folder import MANIFEST
-from bench.site.publisher import latest_suite, publish
+from bench.site.publisher import default_suites, publish
 from tests.support import ROOT, unavailable
 
 
@@ -23,14 +23,20 @@ def _tracked_page(name):
     return staged.stdout.decode() if staged.returncode == 0 else None
 
 
+def _copy_configuration(folder):
+    shutil.copy(ROOT / "mkdocs.yml", folder)
+    shutil.copytree(ROOT / "bench/site/theme", folder / "bench/site/theme")
+
+
 def test_the_generated_pages_in_git_are_those_of_the_results_in_git(tmp_path):
     if not (shutil.which("git") and (ROOT / ".git").exists()):
         unavailable("a git checkout")
     for name in _tracked_results():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / name, tmp_path / name)
-    fresh = tmp_path / "docs"
-    names = [*publish(latest_suite(), results=tmp_path / "results", docs=fresh).changes.written, MANIFEST]
+    _copy_configuration(tmp_path)
+    fresh, results = tmp_path / "docs", tmp_path / "results"
+    names = [*publish(*default_suites(results), results=results, docs=fresh).changes.written, MANIFEST]
     assert "index.md" in names
     stale = [name for name in names if _tracked_page(name) != (fresh / name).read_bytes().decode()]
     assert stale == [], "Run `bench publish`, and `git add` the results and the pages together."
@@ -46,7 +52,7 @@ def test_the_configuration_has_all_that_a_new_one_has():
 @pytest.mark.parametrize("builder", ["mkdocs", "zensical"])
 def test_the_site_builds_strictly_with_every_page_in_the_navigation(tmp_path, builder):
     shutil.copytree(ROOT / "docs", tmp_path / "docs")
-    shutil.copy(ROOT / "mkdocs.yml", tmp_path)
+    _copy_configuration(tmp_path)
     command = [sys.executable, "-m", builder, "build", "--strict"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr

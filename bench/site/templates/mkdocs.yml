@@ -10,6 +10,7 @@ plugins:
 theme:
   name: material
   variant: classic # The same look in Zensical.
+  custom_dir: docs/.theme # Link previews and the 404 page.
   font: false
   favicon: assets/bench.svg
   icon:
@@ -41,7 +42,10 @@ markdown_extensions:
   - toc:
       permalink: true
 
-not_in_nav: /runs/
+not_in_nav: |
+  /runs/
+  /picks/
+  /suites/
 
 nav:
   - Leaderboard: index.md

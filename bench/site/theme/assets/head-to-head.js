@@ -3,23 +3,15 @@
 (() => {
   "use strict";
 
+  const { make, query } = window.benchPage;
   const data = window.benchVerdicts;
   const root = document.getElementById("head-to-head");
   const [a, b, profile, swap] = ["a", "b", "profile", "swap"].map((name) => root.querySelector(`[name="${name}"]`));
   const [verdict, cards, notes, table, brief, flipped, commands] = [
     ".b-verdict", "[data-pair]", "[data-notes]", ".b-table", "[data-brief]", "[data-flipped]", "[data-commands]",
   ].map((selector) => root.querySelector(selector));
-  const query = new URLSearchParams(location.search);
   const board = () => data.profiles[profile.value];
   let opened = { on: query.get("on"), only: query.get("only") };
-
-  function make(tag, attributes, ...children) {
-    const drawn = ["svg", "line", "circle"].includes(tag);
-    const element = drawn ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
-    for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-    element.append(...children);
-    return element;
-  }
 
   const whole = (count) => count.toLocaleString("en-US");
   const signed = (value) => (Math.abs(value) < 0.05 ? "0.0" : `${value > 0 ? "+" : "−"}${Math.abs(value).toFixed(1)}`);

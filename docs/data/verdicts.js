@@ -1,1 +1,0 @@
-window.benchVerdicts = {"suite":"v2b","titles":{"mmlu_pro":"MMLU-Pro","gpqa_diamond_gen":"GPQA Diamond","musr_gen":"MuSR","omni_math_gen":"Omni-MATH-Rule","ifbench":"IFBench","ifeval":"IFEval","livecodebench_gen":"LiveCodeBench","mmlu_prox_de":"MMLU-ProX German","include_de_gen":"INCLUDE German"},"profiles":{},"lines":{},"layouts":[]};
