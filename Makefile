@@ -9,7 +9,7 @@ endef
 ifeq ($(origin NAME)$(origin WSL_DISTRO_NAME),environmentenvironment)
 NAME :=
 endif
-$(foreach name,MODEL BASE_URL NAME TASK A B OFFICIAL ARGS RUNTIME BASE_IMAGE,$(eval $(call as_text,$(name))))
+$(foreach name,MODEL MODELS BASE_URL NAME TASK A B OFFICIAL ARGS RUNTIME BASE_IMAGE,$(eval $(call as_text,$(name))))
 
 need = $(if $($(1)),,$(error $(1) is missing. For example: make $@ $(2)))
 option = $${$(2):+"$(1)=$$$(2)"}
@@ -29,8 +29,8 @@ export NO_MKDOCS_2_WARNING = 1
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help demo quick full task speed compare doctor fetch calibrate bench publish serve deploy image \
-	setup test lock
+.PHONY: help demo quick full task speed pick drift compare view doctor fetch calibrate bench publish serve \
+	deploy image setup test lock
 
 help: ## This list
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' Makefile
@@ -57,9 +57,21 @@ task: ## TASK=t MODEL=m: score one task
 speed: ## MODEL=m: measure generation, prompt processing and time to first token
 	@$(BENCH) speed $(MODEL_AND_NAME)
 
+# These two start servers on the GPU, which a container may not reach. bench expands a pattern in MODELS.
+pick: ## MODELS='a.gguf b.gguf': which quantisation or setting should I run?
+	$(call need,MODELS,MODELS='models/qwen3-8b-*.gguf')
+	@ARGS="$$MODELS $$ARGS" $(NATIVE) demo bench pick $(call option,--name,NAME)
+
+drift: ## MODELS='base.gguf a.gguf': how far are the others' token probabilities from the first one's?
+	$(call need,MODELS,MODELS='qwen3-8b-Q8_0.gguf qwen3-8b-Q4_K_M.gguf')
+	@ARGS="$$MODELS $$ARGS" $(NATIVE) demo bench drift
+
 compare: ## A=run B=run: is one really better?
 	$(call need,A,A=qwen3-q4 B=qwen3-q8)$(call need,B,A=qwen3-q4 B=qwen3-q8)
 	@$(BENCH) compare "$$A" "$$B"
+
+view: ## Read the replies in the browser; takes NAME=run, or A=run B=run
+	@$(NATIVE) runtime bench view $${NAME:+"$$NAME"} $${A:+"$$A"} $${B:+"$$B"}
 
 doctor: ## Check the server, the data and the sandbox
 	@$(BENCH) doctor $(call option,--model,MODEL)

@@ -44,6 +44,7 @@ def _store_runs(suite, results):
     for name, (skill, speed, hardware) in zip(RANKED, speeds, strict=True):
         facts = {"model": HOSTILE, "note": f"{HOSTILE}\n\n```\n# x"} if hardware == HOSTILE else {}
         run = MadeUpRun(suite, name, skill, 0.3 if name == "middle-9B" else 0.01, hardware, facts=facts)
+        run.size_bytes = int(skill * 20e9)
         more = [run.timing(speed)] if speed else []
         if name in ("big-70B", "small-1B"):
             more.append(
@@ -171,6 +172,68 @@ def test_filtering_reaches_tables_and_charts(site, visit):
     assert board.locator("output").inner_text() == "No run matches"
 
 
+def test_the_cards_follow_the_filters(site, visit):
+    page = visit(site.html / "index.html")
+    board = page.locator("section:visible")
+    assert board.locator(".b-card > a").first.inner_text() == "big-70B"
+    board.get_by_label("Largest size").select_option("12")
+    assert board.locator(".b-card > a").all_text_contents() == ["middle-9B", "small-1B"]
+    assert "Among the runs shown." in board.locator(".b-card").first.inner_text()
+
+
+def test_leaving_out_a_category_is_marked_and_tasks_come_on_request(site, visit):
+    page = visit(site.html / "index.html")
+    board = page.locator("section:visible")
+    assert not board.locator("[data-subset]").is_visible()
+    board.get_by_label("German", exact=True).uncheck()
+    page.reload()
+    assert "This is no longer v2b's score." in board.locator("[data-subset]").inner_text()
+    scores = [found.score for name, found in site.scores["big-70B"].categories.items() if name != "German"]
+    assert table(page).locator("td[data-overall] b").first.inner_text() == f"{sum(scores) / 4:.1f}"
+    assert not table(page).get_by_role("button", name="IFEval").is_visible()
+    board.get_by_label("Tasks", exact=True).check()
+    assert table(page).get_by_role("button", name="IFEval").is_visible()
+
+
+_COVERED_MARKS = """() => {
+    const boxes = (which) => [...document.querySelectorAll(which)].map((e) => e.getBoundingClientRect());
+    const [labels, marks] = [".b-label", "[data-labels] .b-mark"].map(boxes);
+    const overlap = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+    const covering = labels.filter((label) => marks.some((mark) => overlap(label, mark)));
+    return [labels.some((label) => label.width), covering.length];
+}"""
+
+
+@pytest.mark.parametrize("axis", ["Speed", "Size", "Time for an answer"])
+def test_on_a_phone_no_label_covers_a_mark_and_categories_can_be_reached(site, visit, axis):
+    page = visit(site.html / "index.html", width=375)
+    page.locator("section:visible [data-switch='axis']").get_by_role("button", name=axis).click()
+    chart = page.locator("section:visible [data-chart='trade-offs']:visible")
+    chart.locator(".b-label").first.wait_for()
+    assert axis.lower() in chart.locator("[data-labels]").get_attribute("aria-label")
+    assert page.evaluate(_COVERED_MARKS) == [True, 0]
+    sort_by(page, "German")
+    assert page.url.endswith("sort=-category5")
+
+
+def test_a_link_gets_a_preview(site, visit):
+    page = visit(site.html / "runs" / "big-70b.html")
+    assert page.locator("meta[property='og:title']").get_attribute("content") == "big-70B"
+    assert "Suite v2b: " in page.locator("meta[property='og:description']").get_attribute("content")
+
+
+def test_the_page_for_a_missing_address_works_under_a_sub_path(site, tab):
+    def serve(route):
+        path = site.html / route.request.url.removeprefix("http://pages.invalid/board/")
+        route.fulfill(path=path) if path.is_file() else route.fulfill(status=404, path=site.html / "404.html")
+
+    with tab[0].context.browser.new_page(offline=True) as page:
+        page.route("**/*", serve)  # Nothing leaves the browser.
+        page.goto("http://pages.invalid/board/runs/gone.html")
+        page.wait_for_selector("#home[href='http://pages.invalid/board/']")
+        assert page.locator("h1").inner_text() == "Page not found"
+
+
 def test_each_profile_has_its_own_ranking(site, visit):
     page = visit(site.html / "index.html")
     page.get_by_role("button", name="Full").click()
@@ -188,7 +251,7 @@ def test_without_scripts_every_run_is_shown(site, tab):
 
 def test_a_chart_shows_its_values_on_hover(site, visit):
     page = visit(site.html / "index.html")
-    mark = page.locator("section:visible [data-chart='trade-offs'] a[href^='runs/big-70b'] path")
+    mark = page.locator("section:visible [data-chart='trade-offs']:visible a[href^='runs/big-70b'] path")
     mark.scroll_into_view_if_needed()
     mark.hover()
     overall = site.scores["big-70B"].overall
@@ -280,7 +343,7 @@ def test_a_count_leads_to_its_items_and_to_the_viewer(site, visit):
 
 def _check_hostile_text(visit, folder):
     page = visit(folder / "index.html")
-    assert page.locator("section:visible .b-legend span", has_text="alert").text_content() == HOSTILE
+    assert page.locator("section:visible .b-legend span:visible", has_text="alert").text_content() == HOSTILE
     table(page).get_by_role("link", name=RANKED[3]).click()
     page.wait_for_load_state()
     assert page.locator("h1").text_content() == RANKED[3]

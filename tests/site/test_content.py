@@ -19,7 +19,7 @@ from bench.cli import app
 from bench.core.chat import Settings
 from bench.core.enums import Outcome, Profile, Route
 from bench.server.info import ServerInfo
-from bench.site import charts
+from bench.site import charts, scatter
 from bench.site.text import escape
 from bench.store.run import write_record
 from bench.store.scores import ItemVerdict, Score
@@ -30,6 +30,10 @@ from perf.made_up_runs import FIRST_DAY, MadeUpRun
 
 def words(page):
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", page)).split())
+
+
+def best_by_speed(page):
+    return re.findall(r'href="runs/([\w-]+).html" data-best', page.split("<div data-axis=")[1])
 
 
 def store(project, name, right, *, speed=None, profile=Profile.QUICK, hardware="card", **facts):
@@ -89,8 +93,27 @@ def test_the_cards_say_what_is_best_how_sure_that_is_and_what_is_fast(project):
     store(project, "tiny", 30, speed=200)
     overview = words(project.publish()["index.md"])
     assert "Highest score big 80.0 ±2.8 9.92 tokens/s Too close to call against 2 other runs." in overview
-    assert "and faster near 79.0 ±2.9 29.7 tokens/s 1.0 points lower, at 3.0× the speed." in overview
-    assert "Fastest tiny 30.0" in overview
+    assert "and faster elsewhere 78.0 ±2.9 49.6 tokens/s 2.0 points lower, and not timed alike." in overview
+    assert "Fastest tiny 30.0 ±3.3 198 tokens/s 50.0 points lower, at 20.0× the speed." in overview
+
+
+def test_a_crawl_is_not_recommended_where_a_usable_speed_can_be_had(project):
+    store(project, "big", 80, speed=1)
+    store(project, "crawling", 79, speed=1.9)
+    store(project, "usable", 70, speed=29)
+    overview = words(project.publish()["index.md"])
+    assert ("Nearly as good" in overview, "Fastest usable" in overview) == (False, True)
+
+
+def test_a_row_names_other_settings_and_a_run_of_one_task_is_ranked_for_it(project):
+    store(project, "whole", 20)
+    run = MadeUpRun(project.suite, "warm", facts={"settings": Settings(temperature=0.6, thinking="on")})
+    rows = [ItemVerdict(id=str(n), outcome=Outcome.CORRECT) for n in range(100)]
+    run.store(project.results, run.scores(verdicts={"sums": rows}))
+    overview = words(project.publish()["index.md"])
+    assert "temperature 0.6 · thinking on sums 100.0 (96–100) , rank 1 of 2" in overview
+    listed = project.listed()["whole"]["profiles"]["quick"]
+    assert (listed["rank"], listed["tasks"]["sums"]["rank"], listed["other_settings"]) == ([1, 1], [2, 2], [])
 
 
 def test_a_score_of_zero_claims_no_certainty(project):
@@ -140,7 +163,7 @@ def test_many_truncated_replies_mark_a_run(project):
         run = MadeUpRun(project.suite, name, truncating=share, hardware=None)
         run.store(project.results, run.scores())
     table = words(project.publish()["index.md"].partition("<table")[2])
-    assert re.findall(r"(\w+) \S+ ⚠ truncated", table) == ["cut"]
+    assert re.findall(r"(\w+) ⚠ truncated", table) == ["cut"]
 
 
 def test_a_card_carries_its_runs_mark(project):
@@ -165,7 +188,7 @@ def test_a_speed_through_a_proxy_is_named_so_and_not_beaten_by_a_direct_one(proj
     run = MadeUpRun(project.suite, "proxied", hardware="card")
     run.store(project.results, run.timing(40, **facts))
     overview = project.publish()["index.md"]
-    assert re.findall(r'href="runs/(\w+).html" data-best', overview) == ["a", "proxied"]
+    assert best_by_speed(overview) == ["a", "proxied"]
     assert "proxied (through a hub) card" in words(overview)
 
 
@@ -301,8 +324,8 @@ def test_the_best_trade_offs_are_found_for_each_hardware():
         "alone": (10, 1, "y"),
     }
     points = [
-        charts.Point(name, "", Score(score=score, stderr=None, low=None, high=None), speed, hardware, "")
+        scatter.Point(name, "", Score(score=score, stderr=None, low=None, high=None), speed, hardware, "")
         for name, (score, speed, hardware) in runs.items()
     ]
-    charts.scatter(points)
+    scatter.scatter(scatter.SPEED, points)
     assert [point.name for point in points if not point.best] == ["beaten"]

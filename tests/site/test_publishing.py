@@ -45,7 +45,7 @@ def test_only_its_own_pages_are_removed(project):
     for path in gone:
         shutil.rmtree(path)
     files = project.publish()
-    assert project.published.changes.removed == ["runs/goes.md"]
+    assert project.published.changes.removed == ["data/verdicts.js", "runs/goes.md"]
     assert {files[name] for name in ("runs/mine.md", "runs/edited.md", "about.md")} == {"My words."}
 
 
@@ -139,7 +139,7 @@ def test_runs_of_other_suites_are_left_out_with_a_notice(project):
     (project.results / "older" / "run" / "quick.json").write_text("not even read")
     assert project.listed() == {}
     assert project.published.notices == [
-        "Left out: 1 run of suite older. --suite chooses the suite to publish."
+        "Left out: 1 run of suite older. Give --suite for each suite to publish."
     ]
 
 
