@@ -88,7 +88,7 @@ def _with_task(runs: "list[Run]", tasks: list[str], profile: Profile | None) -> 
 
 
 def _print_runs(runs: "list[Run]", profile: Profile | None, *, as_json: bool) -> None:
-    """The JSON has the first suite's keys at its top, and each suite's under `suites`."""
+    """The JSON has the first suite's keys at its top. With several suites, each is also under `suites`."""
     from bench.cli.speed_view import print_speed
 
     shown = []
@@ -104,10 +104,11 @@ def _print_runs(runs: "list[Run]", profile: Profile | None, *, as_json: bool) ->
     if as_json:
         suites = {found[0].suite: _as_json(*found) for found in shown}
         run, scores, info, _ = shown[0]
+        found = suites[run.suite] | ({"suites": suites} if len(suites) > 1 else {})
         if scores:
-            report(scores, info, as_json=True, more=suites[run.suite] | {"suites": suites})
+            report(scores, info, as_json=True, more=found)
         else:
-            print_json(suites[run.suite] | {"suites": suites})
+            print_json(found)
         return
     for place, (_, scores, info, speed) in enumerate(shown):
         if place:

@@ -107,10 +107,10 @@ def test_a_budget_ends_it_in_time_and_the_same_command_goes_on(pick, server):
 
 def test_settings_compete_and_speed_can_decide(pick, server, tmp_path):
     def by_setting(request):
-        return reply(request, 0, model="base", seconds=0.004 * int(request.body["top_p"] * 10))
+        return reply(request, 0, model="base", seconds=0.08 * request.body["top_p"])
 
     server.losses["base"] = by_setting
-    shares = {"slowest": 0.9, "middle": 0.5, "quick": 0.1, "usual": 0.7}
+    shares = {"slowest": 0.9, "middle": 0.7, "quick": 0.01, "usual": 0.8}
     entries = (f'[[setup]]\nname = "{name}"\nmodel = "base"\ntop-p = {p}\n' for name, p in shares.items())
     (tmp_path / "setups.toml").write_text("".join(entries))
     options = ["--setups", "setups.toml", "--base-url", server.url, "--concurrency", 16]

@@ -158,6 +158,11 @@ def test_older_and_long_unused_items_leave_the_cache(own):
     assert (len(list(forgotten.parent.iterdir())), forgotten.exists()) == (before - 1, False)
 
 
+def asked(model):
+    """The requests for items, without the trial of tools that precedes a run."""
+    return [each for each in model.requests if each.body["messages"][0]["content"].startswith("Entry")]
+
+
 def looks_up(request):
     last = request.body["messages"][-1]
     if last["role"] == "tool":
@@ -168,11 +173,11 @@ def looks_up(request):
 
 
 def test_a_conversation_is_held_stored_and_resumed_in_its_middle(own, bench, model):
-    model.script = lambda request: Script(fault="401") if model.requests[3:] else looks_up(request)
+    model.script = lambda request: Script(fault="401") if asked(model)[3:] else looks_up(request)
     assert own(LOOK_UP, "--concurrency", 1, status=2).task["pending"] == 3
     model.script = looks_up
     task = own(LOOK_UP).task
-    assert (task["score"], task["completion_tokens"], task["warnings"], len(model.requests)) == (
+    assert (task["score"], task["completion_tokens"], task["warnings"], len(asked(model))) == (
         100,
         40,
         [],
@@ -189,7 +194,7 @@ def test_a_conversation_is_held_stored_and_resumed_in_its_middle(own, bench, mod
 
 def test_a_conversation_ends_at_its_cap(own, model):
     model.script = lambda _: Script(tool_calls=[ToolCall(id="c", name="look_up", arguments="{}")])
-    assert (own(LOOK_UP).task["no_answer"], len(model.requests)) == (4, 12)
+    assert (own(LOOK_UP).task["no_answer"], len(asked(model))) == (4, 12)
 
 
 @pytest.fixture
