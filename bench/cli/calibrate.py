@@ -19,7 +19,8 @@ class _Meter(Meter):
 
 def command(
     names: Annotated[
-        list[str] | None, typer.Option("--name", help="A stored run, for its solutions. Can be repeated.")
+        list[str] | None,
+        typer.Option("--name", metavar="NAME", help="A stored run, for its solutions. Can be repeated."),
     ] = None,
     solutions: Annotated[
         list[Path] | None,

@@ -23,7 +23,7 @@ def command(
     ],
     b: Annotated[str, typer.Argument(metavar="B", help="Another. Differences are BASE minus B.")],
     more: Annotated[
-        list[str] | None, typer.Argument(metavar="[C]...", help="More runs to set against BASE.")
+        list[str] | None, typer.Argument(metavar="C", help="More runs to set against BASE.")
     ] = None,
     margin: Annotated[
         float | None,

@@ -11,7 +11,10 @@ _STYLES = {"warning": "yellow", "failed": "red", "skipped": "dim"}
 
 def command(
     model: Annotated[
-        str | None, typer.Option("--model", "-m", help="The model's name. By default the server's only one.")
+        str | None,
+        typer.Option(
+            "--model", "-m", metavar="MODEL", help="The model's name. By default the server's only one."
+        ),
     ] = None,
     base_url: options.BaseUrl = None,
     task: options.Tasks = None,

@@ -17,7 +17,7 @@ def command(
         str, typer.Argument(metavar="BASE", help="A GGUF file, a model's name with --base-url, or a setup.")
     ],
     candidates: Annotated[
-        list[str] | None, typer.Argument(metavar="CANDIDATE...", help="Variants of the same model.")
+        list[str] | None, typer.Argument(metavar="CANDIDATE", help="Variants of the same model.")
     ] = None,
     prompts: Annotated[int | None, typer.Option(metavar="N", help="How many prompts. By default 40.")] = None,
     max_tokens: Annotated[

@@ -11,9 +11,7 @@ from bench.core.errors import InputError
 
 
 def command(
-    names: Annotated[
-        list[str] | None, typer.Argument(metavar="[NAME]...", help="By default all runs.")
-    ] = None,
+    names: Annotated[list[str] | None, typer.Argument(metavar="NAME", help="By default all runs.")] = None,
     verdicts: Annotated[
         bool, typer.Option("--verdicts", "--items", help="A row for each item, not for each score.")
     ] = False,

@@ -14,12 +14,16 @@ def command(
     files: Annotated[
         list[Path],
         typer.Argument(
-            metavar="FILE...", help="JSON Lines of {id, reply}, or lm-eval's samples; gzipped or not."
+            metavar="FILE", help="JSON Lines of {id, reply}, or lm-eval's samples; gzipped or not."
         ),
     ],
-    task: Annotated[str, typer.Option("--task", "-t", help="The task that they are replies to.")],
+    task: Annotated[
+        str, typer.Option("--task", "-t", metavar="TASK", help="The task that they are replies to.")
+    ],
     name: Annotated[str, typer.Option(help="The run that they go into.")],
-    model: Annotated[str | None, typer.Option("--model", "-m", help="By default the run's name.")] = None,
+    model: Annotated[
+        str | None, typer.Option("--model", "-m", metavar="MODEL", help="By default the run's name.")
+    ] = None,
     profile: Annotated[
         Profile | None,
         typer.Option(case_sensitive=False, help="By default quick if it has all these items, and else full."),

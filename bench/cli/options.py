@@ -11,12 +11,17 @@ from bench.core.enums import Profile, Thinking
 DEFAULT_SUITE = defaults.DEFAULT_SUITE
 DEFAULT_RESULTS = Path("results")
 
-Model = Annotated[str, typer.Option("--model", "-m", help="The model's name, as the server lists it.")]
+Model = Annotated[
+    str, typer.Option("--model", "-m", metavar="MODEL", help="The model's name, as the server lists it.")
+]
 BASE_URL_HELP = (
     "The server. By default BENCH_BASE_URL, OPENAI_BASE_URL, or one found on the usual local ports."
 )
 BaseUrl = Annotated[str | None, typer.Option("--base-url", metavar="URL", help=BASE_URL_HELP)]
-Name = Annotated[str | None, typer.Option("--name", help="The run's name. By default made from the model's.")]
+Name = Annotated[
+    str | None,
+    typer.Option("--name", metavar="NAME", help="The run's name. By default made from the model's."),
+]
 StoredName = Annotated[str, typer.Argument(metavar="NAME", help="A stored run; see `bench list`.")]
 SuiteName = Annotated[
     str, typer.Option("--suite", metavar="NAME|FILE", help="A shipped suite or a suite file.")
@@ -27,7 +32,9 @@ StoredSuite = Annotated[
 ]
 Results = Annotated[Path, typer.Option("--results", metavar="DIR", help="The folder of stored runs.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
-Tasks = Annotated[list[str] | None, typer.Option("--task", "-t", help="Only this task. Can be repeated.")]
+Tasks = Annotated[
+    list[str] | None, typer.Option("--task", "-t", metavar="TASK", help="Only this task. Can be repeated.")
+]
 ProfileName = Annotated[
     Profile, typer.Option("--profile", case_sensitive=False, help="quick: the fixed sample. full: all items.")
 ]

@@ -17,7 +17,7 @@ def command(
     call: typer.Context,
     candidates: Annotated[
         list[str] | None,
-        typer.Argument(metavar="CANDIDATE...", help="GGUF files, models' names with --base-url, or setups."),
+        typer.Argument(metavar="CANDIDATE", help="GGUF files, models' names with --base-url, or setups."),
     ] = None,
     baseline: Annotated[
         str | None, typer.Option(metavar="X", help="By default the largest, or else the one given last.")

@@ -23,7 +23,10 @@ def command(
     model: Annotated[
         str | None,
         typer.Option(
-            "--model", "-m", help="The model's name, as the server lists it. Without it, --name resumes."
+            "--model",
+            "-m",
+            metavar="MODEL",
+            help="The model's name, as the server lists it. Without it, --name resumes.",
         ),
     ] = None,
     base_url: Annotated[

@@ -23,7 +23,7 @@ def command(
     name: options.StoredName,
     items: Annotated[bool, typer.Option("--items", help="Print each item's verdict as JSON Lines.")] = False,
     task: Annotated[
-        list[str] | None, typer.Option("--task", "-t", help="List only this task's items.")
+        list[str] | None, typer.Option("--task", "-t", metavar="TASK", help="List only this task's items.")
     ] = None,
     outcome: Annotated[
         list[Outcome] | None, typer.Option(case_sensitive=False, help="List only items with this outcome.")

@@ -10,7 +10,7 @@ from bench.cli.output import notice, print_json
 def command(
     names: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[NAME [NAME]]", help="A stored run, or two to see side by side."),
+        typer.Argument(metavar="NAME", help="A stored run, or two to see side by side."),
     ] = None,
     port: Annotated[
         int,

@@ -14,6 +14,7 @@ from bench.pick.figures import entry_of
 from bench.pick.items import Items
 from bench.pick.plan import PickPlan
 from bench.pick.preference import in_order, too_large
+from bench.pick.table import loss_range
 from bench.pick.visit import Visit, visiting
 from bench.store.picks import Entry, Preference, Standing
 
@@ -81,9 +82,9 @@ class Procedure:
         )
         if not (is_done or self.is_out_of_time):
             with visiting(self._plan, self._items, self._launcher, entrant) as visit:
+                visit.measure(entrant)
                 now, deadline = time.monotonic(), self._plan.runs.deadline
                 visit.ask(max(count, base.items), None, deadline and now + _BASELINE_SHARE * (deadline - now))
-                visit.measure(entrant)
         self.base = self.marks(entrant)
 
     def _is_unranked(self, entrant: Entrant) -> bool:
@@ -99,8 +100,8 @@ class Procedure:
             if self._is_unranked(entrant) and not (self._excess(entrant) or self.is_out_of_time):
                 with self._turn(entrant) as visit:
                     if visit:
-                        visit.ask(self._trial.looks[0].items, None, self._plan.runs.deadline)
                         visit.measure(self.baseline)
+                        visit.ask(self._trial.looks[0].items, None, self._plan.runs.deadline)
 
     def _go_through(self) -> Entrant | None:
         """Returns the first candidate that needs more of the baseline's replies, if there is one."""
@@ -143,16 +144,16 @@ class Procedure:
             if plan.max_memory and self.entry(entrant).memory is None:
                 visit.ask(self._trial.looks[0].items, None, plan.runs.deadline)
             if not self._excess(entrant):
-                visit.ask(look.items, self.base, plan.runs.deadline)
                 visit.measure(self.baseline)
+                visit.ask(look.items, self.base, plan.runs.deadline)
                 self._tell(entrant)
 
     def _tell(self, entrant: Entrant) -> None:
         if look := (decision := self.decide(entrant)).look:
             loss = self._trial.loss(self.base, self.marks(entrant), look)
             log.info(
-                "%s after %s items: %s, with a loss of %s to %s points.",
-                *(entrant.name, f"{look.items:,}", decision.verdict, f"{loss.low:z.1f}", f"{loss.high:z.1f}"),
+                "%s after %s items: %s, with a loss of %s points.",
+                *(entrant.name, f"{look.items:,}", decision.verdict, loss_range(loss)),
             )
 
     def _excess(self, entrant: Entrant) -> str | None:

@@ -1,10 +1,11 @@
 """A pick as a table, for the terminal, a forum and the site."""
 
 import shlex
+from math import ceil
 
 from bench.analysis import markdown
 from bench.analysis.figures import UNKNOWN, rate, size, span
-from bench.store.picks import Entry, Pick
+from bench.store.picks import Entry, Loss, Pick
 
 _HEADER = ("model", "verdict", "loss", "range", "items", "size", "memory", "tokens/s", "tokens/item", "drift")
 _ALWAYS = 5
@@ -46,13 +47,18 @@ def as_markdown(pick: Pick) -> str:
     )
 
 
+def loss_range(loss: Loss) -> str:
+    """The upper end is rounded up, as in the sentence that promises "at most" so much."""
+    return span(loss.low, ceil(10 * loss.high) / 10)
+
+
 def _row(pick: Pick, entry: Entry) -> list[str]:
     verdict = (entry.verdict or "baseline").replace("_", " ")
     return [
         entry.name,
         f"{verdict}, picked" if entry.name == pick.pick else verdict,
         f"{entry.loss.difference:z.1f}" if entry.loss else UNKNOWN,
-        span(entry.loss.low, entry.loss.high) if entry.loss else UNKNOWN,
+        loss_range(entry.loss) if entry.loss else UNKNOWN,
         f"{entry.items:,}" if entry.items else UNKNOWN,
         size(entry.size_bytes),
         entry.memory.shown if entry.memory else UNKNOWN,

@@ -65,7 +65,10 @@ class Visit:
                 entrant.run.write_info(result.info.model_copy(update={"memory": memory}))
 
     def measure(self, baseline: Entrant) -> None:
-        """Speed and drift, unless they are stored. The decision needs neither, so a failure is no error."""
+        """Speed and drift, unless they are stored. The decision needs neither, so a failure is no error.
+
+        Call it before `ask`: a model that has all its replies is not loaded again after an interruption.
+        """
         plan, entrant = self._plan, self._entrant
         has_time = (plan.runs.deadline or inf) - time.monotonic() > _EXTRAS_S
         steps: dict[str, tuple[Callable[[], None], bool]] = {

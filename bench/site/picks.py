@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from bench.analysis.figures import size, span
-from bench.pick.table import legend, table_of
+from bench.analysis.figures import size
+from bench.pick.table import legend, loss_range, table_of
 from bench.site.charts import Axis, linear_axis
 from bench.site.privacy import Scrubber
 from bench.site.results import page_of
@@ -31,7 +31,7 @@ class Mark:
 
     @property
     def words(self) -> str:
-        loss = f"loses {self.loss.difference:z.1f} points ({span(self.loss.low, self.loss.high)})"
+        loss = f"loses {self.loss.difference:z.1f} points ({loss_range(self.loss)})"
         facts = [
             self.verdict,
             self.entry.size_bytes and size(self.entry.size_bytes),

@@ -76,11 +76,9 @@ def test_a_lost_category_is_named_though_the_whole_holds(pick, server):
 
 @pytest.mark.parametrize("name", ["base", "good"])
 def test_an_item_that_keeps_failing_does_not_hold_it_up(pick, server, name):
-    stuck = []
-
     def failing(request):
-        stuck.append(tiny.asked(request))
-        return Script(fault="reset", model=name) if stuck[-1] == stuck[0] else reply(request, 0, model=name)
+        is_stuck = [tiny.asked(request)] == server.asked(name)[:1]
+        return Script(fault="reset", model=name) if is_stuck else reply(request, 0, model=name)
 
     server.losses[name] = failing
     done = pick("good", "base", "--base-url", server.url)
@@ -103,6 +101,13 @@ def test_a_budget_ends_it_in_time_and_the_same_command_goes_on(pick, server):
     assert (done.found["complete"], done.verdicts["good"]) == (False, "undecided")
     assert server.asked("good")
     assert pick("good", "base", "--base-url", server.url, "--concurrency", 16).found["pick"] == "good"
+
+
+def test_speed_is_measured_before_the_items_so_that_an_interruption_cannot_skip_it(pick, server):
+    pick("good", "base", "--base-url", server.url, "--limit", 10)
+    for name in ("good", "base"):
+        kinds = [tiny.asked(each)[0] for each in server.requests if each.body["model"] == name]
+        assert (kinds[0], kinds[-20:].count("no item")) == ("no item", 0)
 
 
 def test_settings_compete_and_speed_can_decide(pick, server, tmp_path):
