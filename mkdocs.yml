@@ -54,24 +54,42 @@ nav:
   - Methodology: methodology.md
   - Calibration: calibration.md
   - Manual:
-      - Using it:
-          - Installing: install.md
-          - Serving a model: serving.md
-          - Running: running.md
-          - Speed: speed.md
-          - Comparing: comparing.md
-          - Publishing: publishing.md
+      - Start:
+          - Install: install.md
+          - Serve a model: serving.md
+          - Score a model: running.md
+          - Measure its speed: speed.md
+      - Choose:
+          - Pick a quantisation: picking.md
+          - Screen by drift: drift.md
+          - Compare two runs: comparing.md
+          - Gate a CI job: gating.md
+      - Test your use:
+          - Reasoning models: reasoning.md
+          - Tool calls: tool-calls.md
+          - Long context: long-context.md
+          - Suites: suites.md
           - Your own tasks: own-tasks.md
-          - Python: python.md
+      - Look and share:
+          - Find out why: viewing.md
+          - Share and merge results: sharing.md
+          - Publish a site: publishing.md
+          - Troubleshooting: troubleshooting.md
       - Grading:
           - Reading answers: reading-answers.md
           - Instruction checkers: instruction-checkers.md
           - The code judge: code-judge.md
           - Calibrating: calibrating.md
       - Reference:
+          - Commands: commands.md
+          - Python: python.md
           - File formats: formats.md
+          - Measurements: measurements.md
           - Limits: limits.md
           - Architecture: architecture.md
+
+validation:
+  anchors: warn
 
 extra_css:
   - assets/bench.css

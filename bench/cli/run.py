@@ -63,7 +63,11 @@ def command(
     extra_body: options.ExtraBody = None,
     redo: Annotated[
         list[Redo] | None,
-        typer.Option(case_sensitive=False, help="Ask again for these replies, as after mending the server."),
+        typer.Option(
+            case_sensitive=False,
+            metavar="OUTCOME",
+            help="Ask again for no_answer, truncated, wrong or all replies.",
+        ),
     ] = None,
     redo_truncated: Annotated[
         bool,

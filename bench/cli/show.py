@@ -26,7 +26,13 @@ def command(
         list[str] | None, typer.Option("--task", "-t", metavar="TASK", help="List only this task's items.")
     ] = None,
     outcome: Annotated[
-        list[Outcome] | None, typer.Option(case_sensitive=False, help="List only items with this outcome.")
+        list[Outcome] | None,
+        typer.Option(
+            "--outcome",
+            case_sensitive=False,
+            metavar="OUTCOME",
+            help="List only items that are correct, wrong, no_answer or failed.",
+        ),
     ] = None,
     truncated: Annotated[bool, typer.Option("--truncated", help="List only truncated items.")] = False,
     item: Annotated[
