@@ -32,6 +32,7 @@ class RunFigures(BaseModel):
     memory: Memory | None
     tokens_per_item: float | None
     hardware: str | None
+    notes: list[str] = []
 
 
 class SpeedLoss(BaseModel):
@@ -52,7 +53,6 @@ class Judged(RunFigures):
     items: int = 0
     lost_categories: dict[str, Loss] = {}
     speed: list[SpeedLoss] = []
-    notes: list[str] = []
 
 
 def figures_of(run: Run, scores: Scores | None, tasks: Sequence[str], context: int | None) -> RunFigures:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from bench.analysis.candidates import Judged, RunFigures
 from bench.analysis.pairs import Difference, Pair, common_tasks, difference, early_stop, pair_runs
 from bench.analysis.stats.paired import ALPHA
-from bench.core.enums import Profile
+from bench.core.enums import Profile, Redo
 from bench.core.errors import some
 from bench.store.identity import Change, changes
 from bench.store.records import RunInfo
@@ -186,4 +186,7 @@ def _coverage_notes(a: Scores, b: Scores, pairs: Mapping[str, Sequence[Pair]]) -
     for run in (a, b):
         if (percent := run.disagreement) is not None:
             yield f"{run.name} disagrees with its own repeats on {percent:.1f}% of the items."
+        for kind in (Redo.NO_ANSWER, Redo.TRUNCATED):
+            if count := sum(run.tasks[task].redone.get(kind, 0) for task in pairs):
+                yield f"{count:,} of the replies of {run.name} are second chances (--redo {kind})."
         yield from (f"Caveat of {run.name}. {caveat}" for caveat in run.caveats)

@@ -169,7 +169,11 @@ def _sentence(name: str, curve: Curve, measured: Sequence[Point]) -> str:
         more = " or more" if curve.effective_high == last.tokens != curve.offered else ""
         text += f" (95% interval: {in_k(curve.effective_low)} to {in_k(curve.effective_high)}{more})"
     sentences = [f"{text}."]
-    if fall is None and last.tokens != curve.offered:
+    longer = (point for point in curve.points if point.tokens > last.tokens)
+    if fall is None and (gap := next((each for each in longer if each.state in ("failed", "pending")), None)):
+        why = "some of its items failed" if gap.state == "failed" else "it is unfinished"
+        sentences.append(f"It may hold further: {gap.label} has no score, since {why}.")
+    elif fall is None and last.tokens != curve.offered:
         sentences.append("Nothing longer was measured.")
     if fall and fall.truncated and _lead(fall, base) + 100 * fall.truncated / fall.n >= 0:
         sentences.append(f"Truncated replies may explain the fall at {fall.label}.")

@@ -47,10 +47,18 @@ def against_baseline(
         tasks = [task for task in tasks if task in common_tasks(theirs, theirs)]
     context = speed.main.contexts[0].context if speed and speed.main.contexts else None
     found.baseline = figures_of(base, scores, tasks, context)
+    found.baseline.notes += (
+        [f"Caveat. {each}" for each in scores.caveats] if scores and not scores.stopped_early else []
+    )
+    is_partial = bool(margin and scores and tasks and len(tasks) < len(overall_shares(scores.weights)))
     for run in others:
         figures = figures_of(run, run.best_scores(profile), tasks, context)
         found.candidates.append(_judge(base, run, figures, found, profile))
     found.conclusion = _conclusion(found)
+    if is_partial:
+        found.conclusion += (
+            f" All runs have a score only for {some(tasks, 9)}, and the table's scores cover no more."
+        )
     if len(others) > 1 or not found.tasks:
         found.summary = found.conclusion
     return found
@@ -90,6 +98,14 @@ def _quality(found: Judged, base: Run, run: Run, profile: Profile | None, margin
     verdict = judge_quality(found, ours, theirs, margin)
     if len(tasks) < len(overall_shares(ours.weights)):
         found.notes.append(f"It is compared on {some(tasks, 9)} only.")
+    info = run.read_info()
+    if lost := [task for task in (info.left_out if info else ()) if task in ours.tasks]:
+        found.notes.append(f"It cannot pass, since its context is too short for {some(lost, 9)}.")
+        verdict = joined([verdict, Standing.UNDECIDED])
+    if any(ours.tasks[task].n != theirs.tasks[task].n for task in tasks):
+        found.notes.append(
+            f"Its loss rests on the {found.items:,} items in common, and each score on all of its run."
+        )
     found.notes += grader_remark(
         [task for task in tasks if ours.tasks[task].grader != theirs.tasks[task].grader]
     )
@@ -139,7 +155,7 @@ def speed_table_of(found: Comparison) -> tuple[list[str], list[list[str]]]:
 
 
 def notes_of(found: Comparison) -> Iterator[str]:
-    for each in found.candidates:
+    for each in filter(None, (found.baseline, *found.candidates)):
         yield from (f"{each.name}: {note}" for note in each.notes)
 
 

@@ -28,7 +28,7 @@ from bench.pick.run import check_entrants, choose_baseline, run_pick
 from bench.runner.plan import Labels, Plan
 from bench.runner.progress import Status
 from bench.runner.resume import keeping_loops_as_begun
-from bench.store.identity import recordable
+from bench.site.privacy import public_body
 from bench.store.picks import Pick, Preference
 from bench.store.run import Run, run_name
 from bench.suite.loader import load_suite
@@ -146,7 +146,7 @@ def pick(
         "limit": limit,
         "repeats": repeats,
         **options,
-        "extra_body": json.dumps(recordable(settings).extra_body) if settings.extra_body else None,
+        "extra_body": json.dumps(public_body(settings.extra_body)) if settings.extra_body else None,
     }
     plan = replace(plan, name=name or base.run.name, command=_command(found, shown))
     return run_pick(plan, base, [each for each in entrants if each is not base], llama_server)

@@ -25,8 +25,7 @@ _CANDIDATES = (
 )
 _BLOCK_BYTES = 2**16
 _SAMPLE_BYTES = 2**14
-# ASCII reads the same in all of them, and much of it would outweigh the few bytes that tell them apart.
-_LONG_ASCII = re.compile(rb"(?<=[\t-~]{4})[\t-~]+(?=[\t-~]{4})")
+_OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{3}")
 _REMEDY = "save the file as UTF-8. For a task's items, the task's `encoding` key can name the right one."
 
 
@@ -70,7 +69,9 @@ def _sample(file: IO[bytes]) -> bytes:
             # UTF-16 or UTF-32. chardet takes the byte order that gives more letters, and JSON has few.
             sample += re.sub(rb"[ -~]", b"a", block)
         elif not block.isascii():
-            sample += _LONG_ASCII.sub(b"", block)
+            # Much ASCII outweighs a word in another script, but a lone accent is told by the words around it.
+            kept = 4 if _OTHER_SCRIPT.search(block) else 32
+            sample += re.sub(rb"(?<=[\t-~]{%d})[\t-~]+(?=[\t-~]{%d})" % (kept, kept), b"", block)
     file.seek(0)
     return sample
 

@@ -30,9 +30,10 @@ RETYPE = "Format the column as text, and type the value again in full."
 _MONTH = "(?:Jan|Feb|Mar|Mär|Mrz|Apr|May|Mai|Jun|Jul|Aug|Sept?|Oct|Okt|Nov|Dec|Dez)"
 _DAMAGE = re.compile(
     rf"\d\d?-{_MONTH}(?:-\d\d)?|\d\d\. ?{_MONTH}|{_MONTH}-\d\d"  # 1/2 or 1-2, taken for a date.
+    r"|\d\d-(?:janv|févr|mars|avr|mai|juin|juil|août|sept?|oct|nov|déc|ene|feb|mar|abr|may|ju[nl]|ago|dic)"
     r"|\d{4}-\d\d-\d\d 00:00:00"  # The same after a detour through pandas.
     r"|-?\d(?:[.,]\d+)?E\+(?:1[1-9]|[2-9]\d|[1-9]\d\d)"  # A long number, which has lost digits.
-    r"|#[A-ZÜ/0]{3,}[!?]|#N/A|#NV|(?:Err|Fehler):5\d\d|#{7,}"  # Text that was run as a formula.
+    r"|#[¡¿]?[A-ZÀ-ÞА-Я/0]{3,}[!?]|#N/A|#NV|(?:Err|Fehler):5\d\d|#{7,}"  # Text that was run as a formula.
 )
 # Where the decimal sign is a comma, 1.25 is taken for January 2025.
 _DAMAGE_WITH_DECIMAL_COMMA = re.compile(rf"{_MONTH} \d\d")

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from bench.graders.asides import guesses_again, is_reported_error
 from bench.graders.math.boxes import last_box
 
 MAX_ANSWER_CHARACTERS = 1000
@@ -47,7 +48,10 @@ def read_exact(answer: str, accepted: Sequence[str]) -> Reading | None:
     letters = {letter[1].lower() for letter in map(_LETTER.fullmatch, accepted) if letter}
     stated = _stated(answer, x_is_right="x" in wanted | letters)
     line = (stated or answer)[: 2 * MAX_ANSWER_CHARACTERS]
-    first_sentence = list(_unwrapped(_CLAUSE_END.split(line)[0]))
+    clause = _CLAUSE_END.split(line)[0]
+    if stated and guesses_again(answer, answer.rfind(stated) + len(clause)):
+        return None
+    first_sentence = list(_unwrapped(clause))
     whole = _unwrapped(answer[: 2 * MAX_ANSWER_CHARACTERS])
     for reading in (*whole, *_unwrapped(line), *(first_sentence if stated else ())):
         if _folded(reading) in wanted or _letter(reading) in letters:
@@ -60,6 +64,8 @@ def read_exact(answer: str, accepted: Sequence[str]) -> Reading | None:
 def _stated(answer: str, *, x_is_right: bool) -> str | None:
     """What follows the last "The answer is", or the last box, or the end of "The capital is Rome."."""
     starts = [cue.end() for cue in _STATES.finditer(answer)]
+    while len(starts) > 1 and is_reported_error(answer, starts[-1]):
+        starts.pop()
     # A reply may repeat the prompt's "The answer is X" after its answer.
     start = max((at for at in starts if x_is_right or not _PLACEHOLDER.match(answer, at)), default=None)
     if box := last_box(answer[start:]):

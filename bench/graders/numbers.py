@@ -3,11 +3,13 @@
 import re
 from typing import NamedTuple
 
-from bench.graders.math.boxes import last_box
+from bench.graders.asides import is_reported_error
+from bench.graders.math.boxes import Relation, final_boxes, find_boxes
 
 _LONGEST_ANSWER = 2000
 _CUE = re.compile(r"\banswers?\**(?: (?:is|are|would be|should be)\b\**:?|:|(?=\n))[*\s]*+", re.IGNORECASE)
-_PLACEHOLDER = re.compile(r"X\b(?![*\s]*(?:[=:]|is \d))")
+# The prompt's own "The answer is X", or a remark on the answer that was given before.
+_STATES_NOTHING = re.compile(r"X\b(?![*\s]*(?:[=:]|is \d))|(?:based|derived|supported|taken|consistent)\b")
 _CONCLUSION = re.compile(r"\b(?:so|therefore|thus|hence|in total|in all)\b", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"(?<=[.!?])[*\"]*\s+")
 _BULLET = re.compile(r"(?m)^[ \t]*(?:[-*•]|\d{1,2}[.)])[ \t]+(?=\S)")
@@ -18,6 +20,7 @@ _ASIDE = re.compile(
     re.IGNORECASE,
 )
 _DOUBT = re.compile(r"\b(?:or|either|neither|not|never|one of)\b|n['’]t\b|\d/\d", re.IGNORECASE)
+_RETRACTS = re.compile(r"\b(?:unknown|unclear|wrong|incorrect|none)\b", re.IGNORECASE)
 _GOES_ON = re.compile(r"(?:or|alternatively|maybe|perhaps)\b[^.]*\d", re.IGNORECASE)
 _WORDS = {"once": 1, "twice": 2} | {
     word: value
@@ -40,10 +43,19 @@ class Reading(NamedTuple):
 
 def read_numbers(answer: str) -> Reading | None:
     """None if the reply settles on no number. The right answer has no part in the reading."""
-    starts = [cue.end() for cue in _CUE.finditer(answer) if not _PLACEHOLDER.match(answer, cue.end())]
+    starts = [cue.end() for cue in _CUE.finditer(answer) if not _STATES_NOTHING.match(answer, cue.end())]
+    while len(starts) > 1 and _is_a_remark(answer, starts[-1]):
+        starts.pop()
     start = max(starts, default=None)
-    if box := last_box(answer[start:]):
-        return _read(box[:_LONGEST_ANSWER])
+    rest = answer[start:]
+    if (boxes := find_boxes(rest)) and boxes[-1].content:
+        final, relation = final_boxes(rest, boxes, several=True)
+        found = _read(", ".join(box.content or "" for box in final)[:_LONGEST_ANSWER])
+        return found and Reading(
+            rest[final[0].start : final[-1].end],
+            found.numbers,
+            found.is_firm and (relation is not Relation.OFFERED or len(found.numbers) == 1),
+        )
     if start is not None:
         return _read(_statement(answer[start : start + _LONGEST_ANSWER]))
     if len(answer) <= _LONGEST_ANSWER and (first := _statement(answer)):
@@ -54,6 +66,13 @@ def read_numbers(answer: str) -> Reading | None:
     if _CONCLUSION.search(last) and not last.endswith("?"):
         return _read(_CONCLUSION.split(last)[-1] if _numbers(_CONCLUSION.split(last)[-1]) else last)
     return None
+
+
+def _is_a_remark(answer: str, start: int) -> bool:
+    """Whether the words after a cue leave the answer before it standing."""
+    statement = _statement(answer[start : start + _LONGEST_ANSWER])
+    says_nothing = not (_numbers(statement) or _DOUBT.search(statement) or _RETRACTS.search(statement))
+    return says_nothing or is_reported_error(answer, start)
 
 
 def _statement(text: str) -> str:

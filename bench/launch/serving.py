@@ -107,7 +107,9 @@ def _sizes(context: int, slots: int | None) -> list[str]:
 
 def _llama_server(typed: str | Path | None) -> str:
     if typed is not None:
-        if found := shutil.which(Path(typed).expanduser()):
+        # pathlib drops the "./" of a file in this folder, which must not be taken for a program on PATH.
+        path = Path(typed).expanduser()
+        if found := shutil.which(path.absolute() if path.is_file() or os.sep in str(typed) else path):
             return str(Path(found).absolute())
         raise InputError(f"--llama-server names {typed}, but there is no such program.", "Check the path.")
     if server := find_server():

@@ -2,19 +2,26 @@
 
 import logging
 import os
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from bench.core.chat import Settings
 from bench.core.errors import InputError
+from bench.core.files import digest
 from bench.launch.candidates import Candidate
-from bench.launch.privacy import public_value, public_words
+from bench.launch.privacy import NOT_RECORDED, public_value, public_words
 from bench.runner.checks import require_same_as_timed, require_same_fingerprint, stored_info
 from bench.server.discovery import resolve_addresses
 from bench.server.info import ServerInfo
 from bench.server.swapping import glance
-from bench.store.identity import Change, model_changes, recordable, setting_changes, weight_changes
+from bench.store.identity import (
+    Change,
+    launch_changes,
+    model_changes,
+    recordable,
+    setting_changes,
+    weight_changes,
+)
 from bench.store.records import Launch, RunInfo
 from bench.store.run import Run
 from bench.suite.model import Suite
@@ -51,10 +58,14 @@ class Entrant:
             return None
         program, *flags = candidate.command or ["llama-server", *candidate.flags]
         inherited = {name: value for name, value in os.environ.items() if name.startswith("LLAMA_ARG_")}
-        env = inherited | dict(candidate.env)
+        env = dict(sorted((inherited | dict(candidate.env)).items()))
+        command = [Path(program).name, *public_words(flags)]
+        public_env = {name: public_value(name, value) for name, value in env.items()}
+        words = zip([program, *flags, *env.values()], [*command, *public_env.values()], strict=True)
         return Launch(
-            command=[Path(program).name, *public_words(flags)],
-            env={name: public_value(name, value) for name, value in sorted(env.items())},
+            command=command,
+            env=public_env,
+            command_id=digest([word for word, shown in words if NOT_RECORDED not in shown]),
             size_bytes=candidate.file.size_bytes if candidate.file else None,
             file_id=candidate.file.id if candidate.file else None,
         )
@@ -75,6 +86,12 @@ class Entrant:
                 "Use the same ones to go on with it, or choose a --name, which gives the pick new runs.",
             )
         self.is_confirmed = bool(self.candidate.base_url or info.launch)
+        if info.launch and info.server:
+            log.info(
+                "%s has stored replies from %s. If the server has changed since, choose another --name.",
+                self.name,
+                " ".join(filter(None, (info.server.software or "its server", info.server.version))),
+            )
         if self.candidate.base_url and info.server and info.server.weights and not self.told.weights:
             log.info(
                 "%s is taken to have the weights of its stored replies: the server tells them only once "
@@ -91,9 +108,5 @@ class Entrant:
             *setting_changes(info.settings, recordable(self.settings)),
         ]
         if info.launch and (launch := self.launch):
-            facts: Mapping[str, tuple[str | None, str | None]] = {
-                "server flags": (info.launch.shown, launch.shown),
-                "the file's contents": (info.launch.file_id, launch.file_id),
-            }
-            changes += [Change(setting=name, a=a, b=b) for name, (a, b) in facts.items() if a != b]
+            changes += launch_changes(info.launch, launch)
         return changes

@@ -6,6 +6,7 @@ from math import ceil
 
 from bench.core.enums import Profile
 from bench.core.errors import some
+from bench.launch.serving import context_of
 from bench.pick.decision import Marks
 from bench.pick.design import Look
 from bench.pick.entrant import Entrant
@@ -18,6 +19,8 @@ from bench.store.picks import Entry, Pick, Preference, Standing
 from bench.store.records import now
 
 _NOTABLE_SPEED, _NOTABLE_SIZE = 1.05, 0.995
+_CONTEXT_STEP = 256
+"""llama.cpp rounds a context up to a multiple of this."""
 
 
 def pick_of(plan: PickPlan, items: Items, found: Procedure) -> Pick:
@@ -39,7 +42,7 @@ def pick_of(plan: PickPlan, items: Items, found: Procedure) -> Pick:
         margin=plan.margin,
         by=found.by,
         pick=(chosen or reference).name,
-        summary=_summary(plan.margin, found.by, reference, entries, chosen),
+        summary=_summary(plan, found.by, reference, entries, chosen),
         notes=[*_notes(plan, items, found, reference, entries), *_unfinished(found, complete=complete)],
         complete=complete,
         planned=items.trial.planned,
@@ -92,12 +95,18 @@ def _outlook(plan: PickPlan, items: Items, base: Marks, marks: Marks, look: Look
 
 
 def _summary(
-    margin: float, by: Preference, reference: Entry, entries: Sequence[Entry], chosen: Entry | None
+    plan: PickPlan, by: Preference, reference: Entry, entries: Sequence[Entry], chosen: Entry | None
 ) -> str:
+    margin = plan.margin
     cut = _common_start([reference.name, *(entry.name for entry in entries)])
     base = reference.name[cut:]
     if chosen is None or chosen.loss is None:
         tested = [entry for entry in entries if entry.verdict is not Standing.NOT_NEEDED]
+        if plan.max_memory and too_large(reference, plan.max_memory):
+            return (
+                f"No model both fits --max-memory and is shown to be within {margin:g} points of {base}, "
+                "the baseline."
+            )
         if not tested:
             return f"Run {base}, the baseline: no candidate has an advantage over it."
         if all(entry.verdict is Standing.WORSE for entry in tested):
@@ -153,10 +162,31 @@ def _notes(
             yield f"{entry.name}: {entry.failed_items:,} items failed, and count against either verdict."
     if len(items.loaded) < len(plan.runs.suite.tasks):
         yield f"This holds only for {some([*items.loaded], 9)}, and not for the suite's overall score."
+    if limit := max(task.limit or 0 for task in plan.runs.tasks):
+        yield f"This rests on {Caveat.LIMIT.sentence(limit)}"
+    yield from _serving_notes(plan, found)
     if len({entry.context_size for entry in (reference, *entries)} - {None}) > 1:
         yield "The contexts differ, so a long reply may be truncated for one model and not for another."
     yield from _memory_notes(plan, found, reference)
     yield from _doubts(found)
+
+
+def _serving_notes(plan: PickPlan, found: Procedure) -> Iterator[str]:
+    """Stored replies may come from another set-up than this command's."""
+    builds = set[str]()
+    for entrant in (found.baseline, *found.order):
+        info = entrant.run.read_info()
+        if not (info and info.server and entrant.candidate.needs_llama_cpp):
+            continue
+        builds.update(filter(None, [info.server.version]))
+        wanted, had = context_of(entrant.candidate, plan.context), info.server.context_size
+        if had and not entrant.was_asked and abs(had - wanted) >= _CONTEXT_STEP:
+            yield (
+                f"The replies and memory of {entrant.name} come from a context of {had:,} tokens, and not "
+                f"{wanted:,}. Another --name measures them anew."
+            )
+    if len(builds) > 1:
+        yield f"The replies come from different builds of llama.cpp: {some(sorted(builds))}."
 
 
 def _memory_notes(plan: PickPlan, found: Procedure, reference: Entry) -> Iterator[str]:

@@ -112,6 +112,8 @@ def note_labels(info: RunInfo, labels: Labels) -> None:
 def open_run(plan: Plan, clients: Sequence[ChatClient]) -> RunInfo:
     """The run's record, brought up to date but not yet written."""
     _require_same_weights(clients)
+    if plan.settings.temperature is None:
+        _require_same_sampling(clients)
     server = min((client.info for client in clients), key=lambda info: info.context_size or float("inf"))
     require_same_as_timed(plan.run, plan.model, server)
     info = stored_info(plan.run)
@@ -124,6 +126,8 @@ def open_run(plan: Plan, clients: Sequence[ChatClient]) -> RunInfo:
         info = new_info(plan.run, plan.model, plan.suite)
         for profile in Profile:  # They hold only failures, perhaps of other settings.
             (plan.run.path / f"{profile}.json").unlink(missing_ok=True)
+    for client in clients:
+        client.names.earlier = [*info.answered_as]
     if plan.redo_truncated:
         info.redo_under = TokenLimits(max_tokens=plan.settings.max_tokens, context_size=server.context_size)
     if info.server and info.server.weights and not server.weights:
@@ -160,6 +164,16 @@ def _require_same_weights(clients: Sequence[ChatClient]) -> None:
         log.warning(
             "The servers' contexts differ, so a long reply may be truncated on one and not on another."
         )
+
+
+def _require_same_sampling(clients: Sequence[ChatClient]) -> None:
+    for a, b in combinations(clients, 2):
+        if changes := sampling_changes(a.info, b.info):
+            raise InputError(
+                f"{a.address.url} and {b.address.url} sample in different ways: "
+                f"{changes[0].setting} is {changes[0].a} at one and {changes[0].b} at the other.",
+                "Start every server with the same settings, or leave out --sampling server.",
+            )
 
 
 def _require_same_run(info: RunInfo, plan: Plan, server: ServerInfo) -> None:

@@ -150,6 +150,10 @@ class Pool:
                 return False
             job.wasted_s += time.monotonic() - started
             return await self._after_break(server, job, error)
+        # A broken server and a model with nothing to say look alike, until a trivial prompt tells them apart.
+        if _is_blank(reply) and job.empty_tries < MOST_EMPTY_TRIES - 1:
+            job.empty_tries += 1
+            return False
         # The second test finds a conversation whose earlier replies were withdrawn meanwhile.
         if not await server.weights.allows_reply() or job.earlier is not earlier:
             return False
@@ -172,19 +176,20 @@ class Pool:
 
     async def _answers_at_all(self, server: Replica) -> bool:
         """Whether a trivial prompt gets a reply that is not empty. If it never does, the server is lost."""
+        settings = self._settings.model_copy(update={"max_tokens": 16})
         for setbacks in range(MOST_FAILED_IN_A_ROW):
             try:
-                await server.client.ask(_GREETING, self._settings.model_copy(update={"max_tokens": 16}))
-            except EmptyReplyError as error:
-                failure = error
-                await asyncio.sleep(pause_s(setbacks))
-                continue
+                if not _is_blank(await server.client.ask(_GREETING, settings)):
+                    return True
+            except EmptyReplyError:
+                pass
             except (BrokenReplyError, RejectedError):
-                pass  # That is not an empty reply, which is all that matters here.
-            return True
+                return True  # That is not an empty reply, which is all that matters here.
+            await asyncio.sleep(pause_s(setbacks))
         server.lost = BenchError(
-            f"{failure.cause} It does so even for a trivial prompt, so the fault is the server's.",
-            failure.remedy,
+            f"The server at {server.client.address.url} sends empty replies. "
+            "It does so even for a trivial prompt, so the fault is the server's.",
+            "See its log for the reason, and restart it.",
         )
         return False
 
@@ -227,6 +232,12 @@ class Pool:
         self._receiver.fail(job, error)
         _count_failure(server, error)
         return True
+
+
+def _is_blank(reply: Reply) -> bool:
+    """Whether it holds no more than a line break and an end token."""
+    has_output = reply.content.strip() or reply.reasoning.strip() or reply.tool_calls
+    return not (has_output or reply.truncated or reply.parser_failed) and (reply.completion_tokens or 0) <= 2
 
 
 def _count_failure(server: Replica, error: BenchError) -> None:

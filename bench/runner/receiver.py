@@ -17,6 +17,7 @@ from bench.runner.state import RunState, TaskState
 from bench.server.client import ChatClient
 from bench.server.context import estimate_tokens
 from bench.server.errors import TooLongError
+from bench.server.names import stem
 from bench.store.records import RunInfo
 from bench.store.replies import Attempt, StoredReply, TokenLimits
 from bench.tasks.registry import guarded
@@ -162,8 +163,13 @@ class Receiver:
         self._state.add(job.task, stored)
 
     def _note_adaptations(self, client: ChatClient) -> None:
-        """Record how requests had to be changed for this server."""
+        """Record the server's name for the model, and how requests had to be changed for it."""
         info = self._info
+        if (first := client.names.first) and (name := stem(first)) not in info.answered_as:
+            if name != stem(client.model) and not client.info.model_file:
+                log.info("The replies name the model %r, which is taken to be %r.", name, client.model)
+            info.answered_as.append(name)
+            self._plan.run.write_info(info)
         if dropped := sorted(client.dropped_fields.difference(info.dropped_fields)):
             log.warning("The server rejects %s, so requests go without it.", " and ".join(dropped))
             info.dropped_fields = sorted({*info.dropped_fields, *dropped})

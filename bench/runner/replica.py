@@ -18,9 +18,11 @@ _POLL_S = 0.1
 
 
 class Replica:
-    def __init__(self, client: ChatClient, concurrency: int, patience_s: float) -> None:
+    def __init__(
+        self, client: ChatClient, concurrency: int, patience_s: float, *, own_sampling: bool
+    ) -> None:
         self.client = client
-        self.weights = WeightsCheck(client)
+        self.weights = WeightsCheck(client, own_sampling=own_sampling)
         self.concurrency = concurrency
         self.active = 0
         self.failed_in_a_row = 0

@@ -7,7 +7,13 @@ from bench.core.errors import InputError
 from bench.core.files import lock
 from bench.runner.state import RunState, TaskState
 from bench.server.info import ServerInfo
-from bench.store.identity import model_changes, sampling_changes, setting_changes, weight_changes
+from bench.store.identity import (
+    launch_changes,
+    model_changes,
+    sampling_changes,
+    setting_changes,
+    weight_changes,
+)
 from bench.store.records import RunInfo
 from bench.store.replies import Attempt, StoredReply, TokenLimits
 from bench.store.run import Run, namesakes
@@ -67,6 +73,10 @@ def _differences(theirs: RunInfo, ours: RunInfo) -> list[str]:
         *setting_changes(theirs.settings, ours.settings),
         *(sampling_changes(then, now) if ours.settings.temperature is None else ()),
     ]
+    if theirs.launch and ours.launch:
+        changes += launch_changes(theirs.launch, ours.launch)
+    elif (launch := theirs.launch or ours.launch) and (launch.command[1:] or launch.env):
+        return [f"only one of the two is known to be served with `{launch.shown}`"]
     if not changes and then.weights != now.weights:
         return ["the two servers do not both tell the same weights"]
     return list(map(str, changes))

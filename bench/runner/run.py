@@ -118,7 +118,12 @@ class Runner:
         self._plan, self._info, self._state = plan, info, state
         self._weights = suite_weights(plan.suite)
         self._replicas = [
-            Replica(client, plan.concurrency or client.info.slots or DEFAULT_CONCURRENCY, plan.patience_s)
+            Replica(
+                client,
+                plan.concurrency or client.info.slots or DEFAULT_CONCURRENCY,
+                plan.patience_s,
+                own_sampling=plan.settings.temperature is None,
+            )
             for client in clients
         ]
         self._receiver = Receiver(plan, info, state, clients)

@@ -10,8 +10,7 @@ from bench.core.enums import ThinkingStyle
 from bench.graders.thinking import split_reply, unknown_markers
 from bench.store.replies import Origin, StoredReply
 
-_FEWEST_CLOSED = 0.05
-"""Of lm-eval's replies, the share with a lone closing tag that shows that the template opens the thinking."""
+_SMALL_SHARE = 0.05
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,10 +99,12 @@ class ThinkingTally:
     def style(self, source: str) -> ThinkingStyle:
         counts = self._counts.get(source, Counter())
         # Any number of lm-eval's replies may have broken off before their closing tag.
-        needed = _FEWEST_CLOSED if source.startswith("lm-eval") else 0.5
-        for style in (ThinkingStyle.TEMPLATE, ThinkingStyle.FIELD):
-            if counts[style] > needed * counts.total():
-                return style
+        needed = _SMALL_SHARE if source.startswith("lm-eval") else 0.5
+        if counts[ThinkingStyle.TEMPLATE] > needed * counts.total():
+            return ThinkingStyle.TEMPLATE
+        # A model may think only about hard items, and those are the ones whose replies get cut.
+        if counts[ThinkingStyle.FIELD] > _SMALL_SHARE * counts.total():
+            return ThinkingStyle.FIELD
         return (
             ThinkingStyle.TAGS
             if counts[ThinkingStyle.TAGS] > counts[ThinkingStyle.NONE]

@@ -14,7 +14,7 @@ from bench.core.errors import BenchError, InputError
 from bench.runner.jobs import Job
 from bench.server.client import ChatClient
 from bench.server.errors import UnauthorisedError, UnavailableError
-from bench.store.identity import weight_changes
+from bench.store.identity import sampling_changes, weight_changes
 
 CHECK_EVERY_S = 5.0
 _LONGEST_HOLD_S = 1.0
@@ -22,7 +22,9 @@ _LONGEST_HOLD_S = 1.0
 
 
 class WeightsCheck:
-    def __init__(self, client: ChatClient) -> None:
+    def __init__(self, client: ChatClient, *, own_sampling: bool) -> None:
+        """With `own_sampling`, requests leave the sampling to the server, so that must not change either."""
+        self._own_sampling = own_sampling
         self.unchecked: list[Job] = []
         """The jobs whose replies were stored since the last good check."""
         self.changed: BenchError | None = None
@@ -94,6 +96,11 @@ class WeightsCheck:
             self.changed = InputError(
                 f"{self._client.address.url} now serves other weights: {', '.join(map(str, changes))}.",
                 "Load the first ones again. Replies since the last good check do not count.",
+            )
+        elif self._own_sampling and (changes := sampling_changes(self._expected, info)):
+            self.changed = InputError(
+                f"{self._client.address.url} now samples in another way: {', '.join(map(str, changes))}.",
+                "Start it with the first settings again. Replies since the last good check do not count.",
             )
         elif info.model_file or not self._expected.model_file:  # A busy server may leave out its details.
             del self.unchecked[:stored_before]

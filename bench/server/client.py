@@ -21,7 +21,7 @@ from bench.server.exchange import Ending, Exchanges, Take
 from bench.server.faults import quote
 from bench.server.info import ServerInfo
 from bench.server.messages import to_wire
-from bench.server.names import ALIAS_VARIABLE
+from bench.server.names import ALIAS_VARIABLE, Names
 from bench.server.pages import Pages
 from bench.server.replies import Replies
 from bench.server.request import Request
@@ -64,6 +64,10 @@ class ChatClient:
     @property
     def backend(self) -> Backend:
         return self._description.backend
+
+    @property
+    def names(self) -> Names:
+        return self._description.names
 
     async def list_models(self) -> list[str]:
         return await self._description.list_models()

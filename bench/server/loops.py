@@ -17,9 +17,12 @@ _PROBE = _FEWEST_CHARACTERS // 2
 _NO_WORD = re.compile(r"[\W_]+")
 _LETTERS = re.compile(r"[^\W\d_]{2}")
 _COUNT = re.compile(r"(\d[\d,.]{0,8})[ -]?(?:times|mal|[x×]|lines|zeilen|rows|copies|repetitions)\b")
-_WITHOUT_COUNT = re.compile(
-    r"[a-z] (?:times|copies|repetitions)\b|(?:zehn|zig|ßig|hundert|tausend) ?mal|\b(?:repeat|wiederhole)\b"
-    r"|(?:hundred|thousand)s?(?: of)? (?:lines|rows)"
+_SMALL_COUNT = re.compile(r"[a-z] (?:times|copies|repetitions)\b")
+_LARGEST_SMALL_COUNT = 9
+_ANY_COUNT = re.compile(
+    r"(?:ten|eleven|twelve|teen|ty(?:-\w+)?|dozen|hundred|thousand|million|as many)s?(?: of)?"
+    r" (?:times|copies|repetitions|lines|rows)\b|(?:zehn|zig|ßig|hundert|tausend) ?mal"
+    r"|(?<!not )(?<!n't )(?<!never )\b(?:repeat|wiederhole)\b(?! (?:yourself|dich)\b)"
 )
 
 
@@ -65,11 +68,10 @@ class LoopWatch:
         if is_table or is_data or _is_quoted(letters, self._prompt_letters):
             return math.inf
         # The prompt may only describe the passage, as in "write the alphabet 500 times".
-        if _WITHOUT_COUNT.search(self._prompt_text):
+        if _ANY_COUNT.search(self._prompt_text):
             return math.inf
-        return 2 * max(
-            (int(_NO_WORD.sub("", count)) for count in _COUNT.findall(self._prompt_text)), default=0
-        )
+        counts = [int(_NO_WORD.sub("", count)) for count in _COUNT.findall(self._prompt_text)]
+        return 2 * max([*counts, _LARGEST_SMALL_COUNT * bool(_SMALL_COUNT.search(self._prompt_text))])
 
     @cached_property
     def _prompt_text(self) -> str:

@@ -44,6 +44,8 @@ class Names:
     def __init__(self) -> None:
         self.first: str | None = None
         """The name in the first reply that was accepted."""
+        self.earlier: Collection[str] = ()
+        """The stems of the names in a run's stored replies."""
         self.learn((), (), ServerInfo(), renames=False)
 
     def learn(
@@ -71,6 +73,9 @@ class Names:
             return True
         info, words, asked_words = self._info, _words(name), _words(asked)
         expected = (info.quantisation or quantisation_in(asked) or "").upper()
+        # Where the server tells no file, the name is the only sign of the weights.
+        if self.earlier and not info.model_file and stem(name) not in self.earlier:
+            return False
         if stem(name) in map(stem, self._others) or (
             expected and quantisation_in(name) not in (None, expected)
         ):

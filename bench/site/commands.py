@@ -83,7 +83,8 @@ def _speed_command(run: PublicRun, argument: str, timing: Measurement) -> str:
 
 def commands(suite: Suite, suite_argument: str, run: PublicRun) -> str:
     """The shell lines that repeat `run`, but for the server's address."""
-    lines = []
+    launch = run.info.launch if run.info else None
+    lines = [f"# The server was started as: {' '.join(launch.shown.split())}"] if launch else []
     for scores in run.scores.values():
         lines += list(_scoring_commands(suite, suite_argument, run.info, scores)) if run.info else []
     for timing in run.speed.routes.values() if run.speed else ():

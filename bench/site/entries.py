@@ -78,6 +78,8 @@ class Entry:
         found = [f"{repeats} repeats"] * (repeats > 1)
         if not (self.run.info and (settings := self.run.info.settings)):
             return found + ["imported replies"] * bool(self.run.info and self.run.info.imported)
+        launch = self.run.info.launch
+        found += ["server flags"] * bool(launch and (launch.command[1:] or launch.env))
         return [*_unusual_settings(settings), *found]
 
 

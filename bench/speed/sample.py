@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from itertools import pairwise
+from statistics import median
 
 from bench.server.stream import Chunk, Usage
 from bench.speed.prompts import CHARACTERS_PER_TOKEN
@@ -60,6 +61,7 @@ def time_reply(chunks: Sequence[Chunk], prompt: str, round_trip_s: float = 0.0) 
 
     # A chunk seldom holds less than a token, and a token of prose has about four bytes.
     fits_text = 0.9 * len(spoken) <= text_tokens <= max(1.5 * len(spoken), text_bytes / 2)
+    fits_text &= ends_silently or not _outruns_its_chunks(texts, times, rate)
 
     prompt_tokens = usage.prompt_tokens or max(1, round(len(prompt) / CHARACTERS_PER_TOKEN))
     cached = usage.cached_tokens
@@ -112,6 +114,17 @@ def _fit_of_silent_end(
         return None
     fit = wait_s / ((tokens - text_tokens) * span_s / timed)
     return fit if 0.6 < fit < 1.6 or (fit < 4 and wait_s > 0.05 * span_s) else None
+
+
+def _outruns_its_chunks(texts: Sequence[str], times: Sequence[float], rate: float) -> bool:
+    """Whether single words came at a pace that is plainly under `rate`.
+
+    Then the count holds tokens without text, probably from before the first word or after the last.
+    """
+    spaced = sum(text[0] == " " for text in texts)
+    if 2 * spaced < len(texts) or len(_PIECE.findall("".join(texts))) > 1.02 * len(texts) or len(times) < 2:
+        return False
+    return rate * median(later - earlier for earlier, later in pairwise(times)) > 1.15
 
 
 def _hidden_tokens(spoken: Sequence[Chunk], usage: Usage) -> int:

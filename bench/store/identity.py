@@ -12,7 +12,7 @@ from bench import __version__
 from bench.core.chat import Settings
 from bench.core.errors import shortened
 from bench.server.info import ServerInfo
-from bench.store.records import Environment, RunInfo
+from bench.store.records import Environment, Launch, RunInfo
 from bench.store.run import Run
 
 _SECRET = re.compile(
@@ -90,6 +90,15 @@ def weight_changes(a: ServerInfo | None, b: ServerInfo | None) -> list[Change]:
         facts += ["software"]
     told = [Change(setting=fact, a=getattr(a, fact), b=getattr(b, fact)) for fact in facts]
     return [fact for fact in told if fact.a and fact.b and str(fact.a).lower() != str(fact.b).lower()]
+
+
+def launch_changes(a: Launch, b: Launch) -> list[Change]:
+    """In how bench started the server."""
+    facts: list[dict[str, JsonValue]] = [
+        {"server flags": each.shown, "the file's contents": each.file_id} for each in (a, b)
+    ]
+    folders = Change(setting="the folders in the server's command", a=a.command_id, b=b.command_id)
+    return _differences(*facts) or [folders] * (folders.a != folders.b)
 
 
 def sampling_changes(a: ServerInfo, b: ServerInfo) -> list[Change]:

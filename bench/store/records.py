@@ -42,6 +42,8 @@ class Launch(Record):
     """The program and the flags that the user chose."""
     env: dict[str, str] = {}
     """A setup's variables, and those that llama.cpp reads as flags."""
+    command_id: str | None = None
+    """A hash of the command and its variables, with their folders."""
     size_bytes: int | None = None
     file_id: str | None = None
     """A hash of blocks from all over the model's files."""
@@ -84,6 +86,8 @@ class RunInfo(Record):
     settings: Settings | None = None
     """Empty where all replies were imported."""
     server: ServerInfo | None = None
+    answered_as: list[str] = []
+    """The model's names in the replies, without folders."""
     launch: Launch | None = None
     """Empty where the user started the server."""
     memory: Memory | None = None

@@ -113,12 +113,17 @@ def _load(spec: TaskSpec, data: TaskData) -> LoadedTask:
         items = list(task.load())
         hashed = digest([item.prompt_hash for item in items])
         return LoadedTask(task, data.files, version, grader, len(items), hashed, items)
+    # A user's code may read files that bench knows nothing of, so only its items show a change.
+    own = None if is_shipped(spec) else _read_items(task, data)
+    if own is not None:
+        with guarded(spec):
+            version = digest([version, json.dumps([asdict(item) for item in own])])
     # The name's middle part is the same for all versions of one task, so that older ones can be found.
     place = digest([entry["folder"], entry["file"], entry["module"]])[:8]
     prepared = cache_dir() / "items" / f"{spec.name}-{place}-{version}.jsonl"
     header = _header(prepared)
     if header is None:
-        header = _prepare(task, data, prepared)
+        header = _prepare(task, data, prepared, own)
         _prune(prepared)
     for notice in header["notices"]:
         log_notice(notice)
@@ -145,9 +150,15 @@ def _prune(prepared: Path) -> None:
                 path.unlink()
 
 
-def _prepare(task: Task[Any], data: TaskData, prepared: Path) -> dict[str, Any]:
-    name, where = task.spec.name, some([str(path) for path in data.paths.values()], 2) or "its code"
-    loaded = _read_items(task, data, where)
+def _where(data: TaskData) -> str:
+    return some([str(path) for path in data.paths.values()], 2) or "its code"
+
+
+def _prepare(
+    task: Task[Any], data: TaskData, prepared: Path, loaded: list[Item[Any]] | None = None
+) -> dict[str, Any]:
+    name, where = task.spec.name, _where(data)
+    loaded = _read_items(task, data) if loaded is None else loaded
     if not loaded:
         raise InputError(f"Task {name} has no items.", f"Check {where}.")
     if repeated := [item_id for item_id, count in Counter(item.id for item in loaded).items() if count > 1]:
@@ -164,7 +175,7 @@ def _prepare(task: Task[Any], data: TaskData, prepared: Path) -> dict[str, Any]:
     return header
 
 
-def _read_items(task: Task[Any], data: TaskData, where: str) -> list[Item[Any]]:
+def _read_items(task: Task[Any], data: TaskData) -> list[Item[Any]]:
     if not is_shipped(task.spec):
         with plugins.blamed(task.spec):
             items = list(task.load())
@@ -177,5 +188,5 @@ def _read_items(task: Task[Any], data: TaskData, where: str) -> list[Item[Any]]:
             raise
         raise InputError(
             f"The unpinned data of {task.spec.name} cannot be read ({type(error).__name__}: {error}).",
-            f"Replace {where} with the original.",
+            f"Replace {_where(data)} with the original.",
         ) from None

@@ -129,9 +129,34 @@ def test_a_prompt_that_is_cut_silently_fails(run, model):
         ("The answer is 11111 or 22222.", ["11111", "22222"], False),
         ("The answer is three.", ["3"], True),
         ("She lives in room 54321.", ["54321"], True),
+        ("The answer is 7. This answer is based only on section 3.", ["7"], True),
+        ("The answer is 7.\nI hope that this answer is useful.", ["7"], True),
+        ("\\boxed{11111} or \\boxed{22222}", ["11111", "22222"], False),
+        ("\\boxed{11111} and \\boxed{22222}", ["11111", "22222"], True),
         ("So we get \\boxed{7}.", ["7"], True),
         ("The answer is:\n- 11111\n- 22222", ["11111", "22222"], True),
     ],
 )
 def test_reading_numbers(reply, numbers, is_firm):
     assert read_numbers(reply)[1:] == (numbers, is_firm)
+
+
+def test_a_server_whose_context_has_shrunk_does_not_pass_the_gate(run, bench, model):
+    for name, size in (("before", 8192), ("after", 4096)):
+        model.context_size = size
+        run("--name", name)
+    done = bench("compare", "before", "after", "--suite", "context", "--margin", 50, "--check", status=1)
+    assert (bool(done.returncode), "too short for context_8k" in " ".join(done.stdout.split())) == (
+        True,
+        True,
+    )
+
+
+def test_a_length_with_failed_items_is_named_as_the_end_of_the_curve(run, model):
+    model.script = lambda request: (
+        Script(fault="400") if 20_000 < len(request.prompt) < 40_000 else solver.solve(request)
+    )
+    assert (
+        "8k has no score, since some of its items failed"
+        in run("--limit", 10, status=1).scores["curve"]["summary"]
+    )

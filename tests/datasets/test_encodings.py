@@ -1,4 +1,5 @@
 import logging
+import random
 import subprocess
 import sys
 
@@ -105,3 +106,12 @@ def test_plain_ascii_and_shipped_suites_do_not_load_the_detector(tmp_path):
         "load_suite('v2b'); load_suite(sys.argv[1]); assert 'chardet' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script, tmp_path / "mine.toml"], check=True)
+
+
+def test_western_files_with_a_few_accents_or_typographic_marks_stay_western(read):
+    words = ["It’s", "1990–1995", "café", "“quoted”", "résumé", "Köln", "5 €", "São Paulo", "O’Neil", "£40"]
+    rows = ["What is the capital of %s here?,Rome", "Which one is right: %s or not?,yes", "Name the thing,%s"]
+    draw = random.Random(1)
+    for count in [2, 3, 5, 12] * 25:
+        text = "\n".join(["question,answer", *(draw.choice(rows) % draw.choice(words) for _ in range(count))])
+        assert read(text.encode("cp1252")) == text

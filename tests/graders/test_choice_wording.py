@@ -59,6 +59,9 @@ CITIES = ["Rome", "Paris", "Oslo", "New York", "Lima", "Cairo", "Bern", "Riga", 
         "Die Antwort ist (D).\n\nMoment: Das entspricht Option A, aber das stimmt nicht. Bestätigt.",
         "Die Antwort ist (D). In älteren Büchern ist die Antwort (A).",
         "The answer is (D). Actually, no other city fits.",
+        "The answer is (D). A frequent error: the answer is (A).",
+        "Die Antwort ist (D). Ein typischer Fehler: Die Antwort ist (A).",
+        "Die Antwort ist (D). Oft hört man: Die Antwort ist (A).",
     ],
 )
 def test_an_aside_does_not_replace_the_answer(answer):
@@ -96,6 +99,9 @@ def test_an_aside_does_not_replace_the_answer(answer):
         "Die Antwort ist (A). Entschuldigung, ich meinte (D).",
         "Die Antwort ist (A). Ich habe mich verrechnet. Es ist (D).",
         "Die Antwort ist (A). Bei genauerem Hinsehen ist die Antwort doch (D).",
+        "The answer is (A)... no wait. It's (D).",
+        "The answer is (A). Hold on, that is Italy. It is (D).",
+        "The answer is (A). Hmm, but that is Italy. So it's (D).",
     ],
 )
 def test_a_correction_replaces_the_answer(answer):
@@ -199,6 +205,8 @@ def test_the_first_option_is_told_from_the_start_of_a_list(answer):
         "Therefore option A is too large.",
         "Option A would be correct if it were in Italy.",
         "Ich kann nicht sagen, ob (A) oder (B) stimmt.",
+        "The answer is (A). Or maybe (B).",
+        "I can't determine whether the answer is (A).",
     ],
 )
 def test_talk_about_options_is_no_choice(answer):

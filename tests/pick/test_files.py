@@ -82,7 +82,29 @@ def test_setups_give_flags_as_arguments_and_memory_limits_the_choice(served, sta
     assert (starts()[-1]["flags"][-1], (tmp_path / "x").exists()) == ("`touch x`; y", False)
     done = served("--setups", "setups.toml", "--max-memory", "1MB")
     assert (done.found["pick"], set(done.verdicts.values())) == ("base", {"not_needed"})
+    assert done.found["summary"].startswith("No model both fits --max-memory")
     assert any("does not fit --max-memory" in note for note in done.found["notes"])
+
+
+def test_stored_replies_of_another_set_up_are_not_passed_off(served, bench, tmp_path):
+    files = [write_model(tmp_path / f"{name}.gguf", ord(name)) for name in "ab"]
+    options = ("--limit", 20, "--extra-body", '{"tenant": "acme-1234"}')
+    found = served(*files, *options, "--server-flags", "--lora /one/x.gguf").found
+    assert ("acme" in found["command"], "(--limit 20)" in str(found["notes"])) == (False, True)
+    stderr = served(*files, *options, "--server-flags", "--lora /two/x.gguf", status=2).stderr
+    assert "the folders in the server's command" in stderr
+    notes = served(*files, *options, "--server-flags", "--lora /one/x.gguf", "--context", 4096).found["notes"]
+    assert "from a context of 20,480 tokens, and not 4,096" in str(notes)
+    (tmp_path / "more.toml").write_text('version = "more"\nextends = "tiny.toml"\n')
+    stderr = served(*files, *options, "--suite", "more.toml").stderr
+    assert ("are not reused" in stderr, "Reusing" in stderr) == (True, False)
+
+
+def test_a_server_in_this_folder_is_not_taken_for_the_one_on_the_path(pick, starts, tmp_path):
+    write_program(tmp_path)
+    files = [write_model(tmp_path / f"{name}.gguf", ord(name)) for name in "ab"]
+    pick(*files, "--limit", 2, "--llama-server", "./llama-server")
+    assert len(starts()) >= 2
 
 
 def test_no_server_outlives_kill_9_and_the_pick_resumes(served, starts, tmp_path):

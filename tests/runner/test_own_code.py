@@ -253,3 +253,10 @@ def test_a_notebooks_stop_button_ends_the_run_and_keeps_the_replies(model, argum
         100,
         tiny.QUICK + model.slots,
     )
+
+
+def test_an_edit_to_data_that_the_task_reads_by_itself_counts_too(own, tmp_path):
+    code = DOUBLES.replace("2 * n", 'int(Path(__file__).with_name("factor").read_text()) * n')
+    for factor, score in (("3", 25), ("2", 100)):
+        (tmp_path / "factor").write_text(factor)
+        assert own(code).task["score"] == score

@@ -6,6 +6,7 @@ import pytest
 
 from bench.runner import weights
 from bench.testing.server import FakeModel, Script
+from bench.testing.sockets import Answer
 from tests.runner import tiny
 
 Q8, Q2 = "fake-Q8_0.gguf", "fake-Q2_K.gguf"
@@ -92,9 +93,12 @@ def test_a_server_that_comes_back_with_less_context_is_reported(run, model, tmp_
     assert json.loads((tmp_path / "results/tiny/fake/run.json").read_text())["server"]["context_size"] == 6553
 
 
-@pytest.mark.parametrize("last", [1, 3, 28])
-def test_a_server_that_turns_to_empty_replies_stops_the_run(run, model, last):
-    model.script = lambda request: EMPTY if model.requests[tiny.QUICK - last :] else tiny.right(request)
+@pytest.mark.parametrize(
+    ("last", "empty"),
+    [(1, EMPTY), (3, EMPTY), (28, EMPTY), (28, Script()), (3, Script("\n", completion_tokens=2))],
+)
+def test_a_server_that_turns_to_empty_replies_stops_the_run(run, model, last, empty):
+    model.script = lambda request: empty if model.requests[tiny.QUICK - last :] else tiny.right(request)
     done = run(status=1)
     assert (done.scores["overall"], "the fault is the server's" in done.stderr) == (None, True)
     assert not any(task["no_answer"] for task in done.scores["tasks"].values())
@@ -224,3 +228,47 @@ def test_no_error_of_zero_stands_beside_a_wide_interval(run, bench, model):
     model.script = lambda request: (tiny.right if tiny.asked(request)[0] == "german" else tiny.wrong)(request)
     assert run("--limit", 2).scores["overall"]["stderr"] == 0
     assert "± 0.0" not in bench("show", "fake").stdout + bench("list").stdout
+
+
+def test_a_file_name_in_the_replies_must_stay_the_same_on_resuming(run, model):
+    del model.routes["/props"]
+    model.script = lambda request: tiny.right(request, model="/models/big.gguf")
+    assert "name the model 'big'" in run("--limit", 2).stderr
+    model.script = lambda request: tiny.wrong(request, model="/models/small.gguf")
+    assert "small.gguf' answered" in run(status=2).stderr
+    model.script = lambda request: tiny.right(request, model="/moved/big.gguf")
+    assert run().scores["overall"]["score"] == 100
+
+
+def test_a_restart_with_other_sampling_stops_a_run_that_relies_on_it(run, model):
+    params = {"temperature": 0.6}
+    model.routes["/props"] = lambda _: Answer({"default_generation_settings": {"params": params}})
+
+    def script(request):
+        if len(model.requests) == 20:
+            params["temperature"] = 1.5
+            model.restart()
+        return tiny.right(request)
+
+    model.script = script
+    assert "the server's temperature (0.6, now 1.5)" in run("--sampling", "server", status=2).stderr
+
+
+def test_cut_thinking_is_no_answer_also_where_the_model_thinks_only_now_and_then(run, model, verdicts):
+    def script(request):
+        number = int(tiny.asked(request)[1])
+        cut = Script("So the answer is (A). But", finish="length")
+        return tiny.right(request, reasoning="Hm." * (number % 5 == 0)) if number else cut
+
+    model.script = script
+    run("--task", "german")
+    assert [row["outcome"] for row in verdicts("fake", "--truncated")] == ["no_answer"]
+
+
+def test_compare_names_second_chances(run, bench, model):
+    model.script = tiny.mixed
+    run("--name", "a")
+    run("--name", "b")
+    model.script = tiny.right
+    run("--name", "b", "--redo", "no_answer")
+    assert "of b are second chances" in " ".join(bench("compare", "a", "b").stdout.split())

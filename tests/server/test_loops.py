@@ -118,3 +118,15 @@ def test_a_loop_after_a_prompt_that_ollama_cut_is_the_servers_fault(like):
     )
     with pytest.raises(TooLongError, match="only 1,024 tokens"):
         server.ask(user("x=1 " * 600), model="smollm2-135m", cut_loops=True)
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "Be polite at all times.",
+        "Do not repeat yourself.",
+        "Ana has three times as many. How many times is that?",
+    ],
+)
+def test_ordinary_words_in_the_prompt_do_not_excuse_a_loop(prompt):
+    assert cut_at(AGAIN * 2000, prompt) < 3300

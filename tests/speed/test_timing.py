@@ -181,6 +181,11 @@ def test_last_tokens_without_text_are_timed_to_the_finish(size, text, silent, fi
     assert (sample.doubtful, sample.estimated) == (False, False)
 
 
-@pytest.mark.parametrize(("wait", "doubtful"), [(0, False), (0.3, True), (2.5, True)])
+@pytest.mark.parametrize(("wait", "doubtful"), [(0, True), (0.3, True), (1, False), (2.5, True)])
 def test_a_wait_for_the_finish_that_silent_tokens_explain_only_in_part_is_doubtful(wait, doubtful):
     assert time_reply(with_silent_end(1, 80, 30, wait=wait), "").doubtful == doubtful
+
+
+@pytest.mark.parametrize(("silent", "doubtful"), [(0, False), (2, False), (20, True), (48, True)])
+def test_first_tokens_without_text_make_the_rate_doubtful(silent, doubtful):
+    assert time_reply(reply([1] * 100, rate=100, completion_tokens=100 + silent), "").doubtful == doubtful

@@ -9,6 +9,7 @@ from dataclasses import replace
 import pytest
 
 from bench.core.chat import ToolCall
+from bench.graders.final_value import read_value
 from bench.testing.events import error
 from bench.testing.server import FakeModel, Script
 from tests.tools import solvers
@@ -61,6 +62,22 @@ def test_a_solver_that_reads_only_the_prompt_gets_100(run, model):
 def test_guessing_gets_about_0(run, model, script):
     model.script = for_items(script)
     assert max(task["score"] for task in run(*GENERATED).tasks.values()) < 1
+
+
+@pytest.mark.parametrize(
+    ("reply", "value"),
+    [
+        ("Answer: 120", "120"),
+        ("My first answer is 90, but one order was cancelled.\nAnswer: 120", "120"),
+        ("Answer: 120\nThat covers 3 orders.", "120"),
+        ("Answer: 120\nOr 90.", None),
+        ("Answer: 120, 90", None),
+        ("Answer:\n120\n90", None),
+        ("The answer is not 120.", None),
+    ],
+)
+def test_the_last_stated_value_is_the_answer(reply, value):
+    assert (read_value(reply, "1") or [None])[0] == value
 
 
 def test_steps_are_capped(run, model):

@@ -40,10 +40,10 @@ _ENGLISH = {
     r"|perhaps",
     "only for": "only|if|when|for(?! this| the (?:given|following|question))",
     "say": "says?|said|thinks?|thought|believes?|claims?|argues?|assumes?|guess|mean|sure",
-    "often": r"at first|initially|common (?:mistake|error)|typical error|e\.g|for example",
+    "often": r"at first|initially|e\.g|for example",
     "other": "second|next|another|possible|initial|earlier|previous|tempting|popular",
     # Taking it back.
-    "wait": r"wait|actually|correction|sorry|scratch that|on (?:second thought|reflection)"
+    "wait": r"wait|hold on|hmm+|actually|correction|sorry|scratch that|on (?:second thought|reflection)"
     r"|(?:check|look)\w* again|recheck\w*|I (?:made an? \w+|mis\w+|was wrong)",
     "that is wrong": "(?:that|this)(?:'s| is| was) (?:wrong|incorrect|not right|not correct)|no(?=[,.:!])",
     "confirmed": "confirm(?:ed|s)|stands|holds",
@@ -79,7 +79,7 @@ _GERMAN = {
     "if": r"(?:wenn|falls)(?! (?:ich|wir|man)\b)|sonst|ob|angenommen|vielleicht",
     "only for": "nur|wenn|falls|für(?! diese)",
     "say": "sagen|denken?|dachte|glauben?|meinen|behaupte[nt]|annehmen|vermuten|sicher",
-    "often": "zunächst|zuerst|ersten Blick|häufiger Fehler|zum Beispiel",
+    "often": "zunächst|zuerst|ersten Blick|zum Beispiel",
     "other": "mögliche|andere|zweitbeste",
     "wait": r"moment(?=[,.!:]| mal)|warte|halt|korrektur|nein|entschuldigung|verrechnet|genauerem"
     r"|erneut\w*|nochmal\w*",

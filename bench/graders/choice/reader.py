@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 from string import ascii_uppercase
 
+from bench.graders.asides import guesses_again
 from bench.graders.choice.cues import pattern
 from bench.graders.choice.markup import Plain
 from bench.graders.choice.options import Options
@@ -16,6 +17,7 @@ _AS_ASKED = pattern(r"^\**(?:The answer is|Die Antwort ist) \**\(([A-Z])\)[*.]*\
 _NEW_TURN = pattern(r"\n(?:[#* ]{0,8}<question>\**:|== \w+ ==$|(?<=is \(.\)\.\n)\nAnswer: The answer is)")
 _WITHDRAWS = pattern(r"[^.!?\n]{0,200}[.!\n]{0,3} ?(?:but )?<wait|that is wrong>[,.!] <that is wrong>")
 _OBJECTS = pattern(r"<but>[^.\n]{0,200}(?:<wrong|not>|n't)|<confirmed>")
+_NAMES_ANOTHER = pattern(r"[\s.]*[^.\n]{0,60}\b[A-Z]\b\)?[.?]?\Z")
 _GOES_ON = pattern(r"\n|[.?!] (?=\w+ \w+ )|, <but>")
 
 
@@ -46,7 +48,7 @@ def _read(answer: str, texts: Sequence[str], truncated: bool) -> Choice:
     if not final or _breaks_off(text, final, truncated):
         return Choice(None, "no option is chosen")
     letter, *others = final.named.letters or [""]
-    if others:
+    if others or (guesses_again(text, final.end) and _NAMES_ANOTHER.match(text, final.end)):
         return Choice(None, "several options are chosen")
     is_denied = pattern(rf"<answer> <is> <not> \({letter}\)").search(text, final.end)
     if not letter or is_denied or _WITHDRAWS.match(text, final.end):

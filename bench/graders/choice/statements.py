@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from itertools import pairwise
 
+from bench.graders.asides import is_reported_error
 from bench.graders.choice.cues import pattern
 from bench.graders.choice.markup import BOX_START
 from bench.graders.choice.options import Named, Options
@@ -26,12 +27,15 @@ _LETTER = pattern(r"(?<![\w'^/\\-])(<option> )?(\(?[A-Z])(?!\w)")
 _IS = r"[\"“”)]?(?: \([^()\n]{1,80}\))?(?: <is|would be>| as)?(?: <so|filler>)?"
 _IS_THE_ANSWER = pattern(rf"{_IS} <the> {_ANSWER}(?! (?:that|which|with|for)\b)")
 _IS_RIGHT = pattern(rf"{_IS} (?:<the> (?:\w+ )?)?<best>(?! [a-z]+\.)")
-_POINTS = pattern(r"(?:<is|would be|so|fits|wait|that is wrong|that>|it's)(?: to| with| <the>)?[,:]? $")
+_POINTS = pattern(r"(?:<is|would be|so|fits|wait|that is wrong|that>|[Ii]t's)(?: to| with| <the>)?[,:]? $")
 _SENTENCE_END = pattern(r"(?<!\be\.g)[.!?][\"”]?(?: |$)|\n")
 _CLAUSE_END = pattern(r"[,;:](?! dass)|<but|so|because>|\b(?:and|und)\b")
 # These decide how a sentence means what it says. The first three look at the words before the statement.
 _IN_OWN_NAME = pattern(r"(?:\W|\d|<the|best|filler>)*+$|.*<I>")
-_DISOWNS = pattern(r"<wrong>(?! <is> $)|(?:<not>|n't)(?:,? <say|the|best|that>)* $")
+_DISOWNS = pattern(
+    r"<wrong>(?! <is> $)|(?:<not>|n't)(?:,? <say|the|best|that>)* $"
+    r"|(?:<not>|n't)(?: \w+)? whether\b"
+)
 _SUPPOSES = pattern(r"<if|often>|(?<!\bI )(?<![Ww]e )(?<![Ii]ch )<say>(?!.*<I>)|<other>[ -](?:<best> )?$")
 _CONDITION = pattern(r"[^.\n]{0,12}?\?|,?(?: <is> <best>)? <only for>")
 _BEFORE, _AFTER = 200, 600
@@ -147,7 +151,8 @@ def _as_meant(text: str, start: int, end: int, force: Force, named: Named) -> It
     if is_overruled or _DISOWNS.search(clause) or pattern(" <is> <wrong|not>").match(after):
         return
     # A supposition ends at "but" or "so".
-    if _SUPPOSES.search(pattern("<but|so>").split(before)[-1]) or _CONDITION.match(text, end):
+    is_supposed = _SUPPOSES.search(pattern("<but|so>").split(before)[-1]) or _CONDITION.match(text, end)
+    if is_supposed or is_reported_error(text, start):
         force = min(force, Force.SUPPOSED)
     yield Statement(start, end, force, named, concludes)
 

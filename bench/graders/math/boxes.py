@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from bench.graders.asides import is_reported_error
 from bench.graders.markers import BOX_MARKS
 
 _MOST_BOXES = 12
@@ -29,7 +30,8 @@ _NAME = r"(\\?[A-Za-z]+)(?:_\{?\w+\}?)? ?="
 _JOINS = re.compile(rf"(?:[,;] ?(?:and|und)?|and|und) ?(?:{_NAME})?")
 _OFFERS = re.compile(
     r"^/$|\b(?:or|alternatively|otherwise|maybe|perhaps|possibly|also be|oder|sonst|vielleicht)\b"
-    rf"(?:[ ,:]|\b(?:even|else|it|is|be|could|the answer|auch)\b|\b(?:if|falls|wenn) [^.,]+|{_NAME})*+$",
+    rf"(?:[ ,:]|\b(?:even|else|it|is|be|could|might|may|the answer|auch)\b"
+    rf"|\b(?:if|falls|wenn) [^.,]+|{_NAME})*+$",
     re.IGNORECASE,
 )
 _RESTATES = re.compile(r"(?:≈|\\approx|\b(?:approximately|about|roughly|equivalently|etwa|ungefähr)),?$")
@@ -38,6 +40,7 @@ _ADDS_AN_ASIDE = re.compile(
     r"|^[,( ]*(?:and )?(?:not|nicht)$",
     re.IGNORECASE,
 )
+_SIDE_BY_SIDE = re.compile(r"(?:[ $]|\\q?quad){1,20}")
 _CORRECTS = re.compile(r"\b(?:wait|actually|sorry|wrong|mistake|hmm|warte|nein|falsch)\b", re.IGNORECASE)
 
 _ANNOUNCED = re.compile(
@@ -93,7 +96,9 @@ def last_box(text: str) -> str | None:
 def final_boxes(text: str, boxes: Sequence[Box], *, several: bool) -> tuple[list[Box], Relation]:
     """The last box and those that are joined to it. `several` means that several values are asked for."""
     boxes = list(boxes)
-    while len(boxes) > 1 and _says(_ADDS_AN_ASIDE, _gap(text, *boxes[-2:])):
+    while len(boxes) > 1 and (
+        _says(_ADDS_AN_ASIDE, _gap(text, *boxes[-2:])) or is_reported_error(text, boxes[-1].start)
+    ):
         boxes.pop()
     if len(boxes) > 1 and len(gap := _gap(text, *boxes[-2:])) < _LONGEST_PHRASE and _says(_RESTATES, gap):
         return boxes[-2:], Relation.RESTATED
@@ -102,7 +107,8 @@ def final_boxes(text: str, boxes: Sequence[Box], *, several: bool) -> tuple[list
         gap = _gap(text, boxes[-1], final[0])
         # Where one value is asked for, the a of "a = 3 and b = 4" is a step on the way to b.
         is_step = not several and _name(text, boxes[-1]) != _name(text, final[0])
-        if _says(_OFFERS, gap):
+        side_by_side = _SIDE_BY_SIDE.fullmatch(text, boxes[-1].end, final[0].start)
+        if _says(_OFFERS, gap) or (side_by_side and not (several or is_step)):
             relation = Relation.OFFERED
         elif is_step or not _JOINS.fullmatch(gap):
             break

@@ -2,6 +2,7 @@
 
 import re
 from itertools import accumulate, permutations
+from math import gcd
 
 from bench.graders.math.intervals import End, Ranges, read_ranges
 from bench.graders.math.latex import bare, tidy
@@ -17,6 +18,7 @@ _MOST_RANGES = 4
 _INTEGER = re.compile(r"-?[1-9][0-9]*")
 _THOUSANDS = re.compile(r"(?<![\d.])[1-9]\d{0,2},\d{3}(?!\d)")
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}(?:, ?\d{3})+(?:\.\d+)?")
+_CLOCK = re.compile(r"([01]?\d|2[0-3]) ?: ?([0-5]\d)")
 _IN_A_BASE = re.compile(r"\(?(\d[0-9A-F]*)\)?_\{?(-?\d+)\}?")
 _CONGRUENCE = re.compile(r"^[A-Z] ?\\equiv ?(\d+) ?\\pmod\{\d+\}$")
 _POSITIVE = r"\bpositiven? (?:(?:real|reellen?|number|constant|zahl|value)(?:s|en)? |of )*(?:\$|\\\()? ?"
@@ -111,6 +113,9 @@ def _same_form(expected: str, given: str, question: str) -> bool | None:
         return True
     if _GROUPED.fullmatch(expected) and _ungrouped(expected) == _ungrouped(given):
         return True
+    # Nobody gives a ratio as 10:30, so it is a time, which 1:3 is not.
+    if (clock := _CLOCK.fullmatch(expected)) and gcd(int(clock[1]), int(clock[2])) > 1:
+        return [*map(int, re.findall(r"\d+", given))] == [int(clock[1]), int(clock[2])] and ":" in given
     if in_a_base := _IN_A_BASE.fullmatch(expected):
         return _same_in_a_base(in_a_base[1], int(in_a_base[2]), given, question)
     ranges = read_ranges(expected), read_ranges(given)

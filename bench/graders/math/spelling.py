@@ -62,6 +62,8 @@ _RESPELLINGS: tuple[tuple[str, Any], ...] = (
     (r"[₀-₉]+", lambda index: f"_{{{index[0].translate(_SMALL)}}}"),
     (r"[¼-¾⅐-⅞]", lambda sign: r"\frac{" + unicodedata.normalize("NFKC", sign[0]).replace("⁄", "}{") + "}"),
     # Numbers.
+    (r"(?<=\d)(?:[.,]|\{,\})[-–—]{1,2}(?=$|\s*(?:[€$]|\\[,; ]|\\text|Euro|EUR|CHF))", ""),  # 12,- €
+    (r"([$€£]\s*\d[\d.]*)\s*(?:k|\\text\{k\})$", r"\1\\cdot 10^{3}"),
     (r"(?<![\d./^_])(\d+)(?:\s|\\[,; ])++(\d+)/(\d+)(?![\d.]*\d)", r"\1\\frac{\2}{\3}"),
     (
         rf"(?<=\d)(?:\s|\\[,; ])*+(\\text\{{\s*)?({'|'.join(_POWERS_OF_TEN)})(?:e?n)?\b\.?",

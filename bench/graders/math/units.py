@@ -28,12 +28,18 @@ _SIZES = {
         "day tag": "86400",
         "week woche": "604800",
     },
+    "calendar": {"month monat": "1", "year yr jahr": "12"},
+    "power": {"w watt": "1", "kw kilowatt": "1000"},
+    "energy": {"j joule": "1", "kj kilojoule": "1000", "wh": "3600", "kwh": "3600000", "kcal": "4184"},
+    "force": {"n newton": "1", "kn": "1000"},
+    "voltage": {"v volt": "1", "kv": "1000"},
+    "frequency": {"hz hertz": "1", "khz": "1000", "mhz": "1000000", "ghz": "1000000000"},
     # The question fixes the currency, and models often write $ for any.
     "money": {f"{' '.join(_CURRENCIES)} usd eur gbp chf dollar euro": "1", "ct cent": "1/100"},
     "percent": {"% percent prozent": "1"},
     "angle": {"° deg degree grad": "1"},
     # These are not converted, so each differs from the others.
-    **{name: {name: "1"} for name in ("kb", "mb", "gb", "tb", "rad", "lb", "oz", "mph", "kw", "kwh", "hz")},
+    **{name: {name: "1"} for name in ("kb", "mb", "gb", "tb", "rad", "lb", "oz", "mph")},
 }
 _UNITS = {
     name + plural: (kind, Fraction(size))
@@ -56,6 +62,7 @@ _TRAILING = re.compile(
     rf"(?:(?<=[\d}})])|(?<=\\pi))(?:(?:{_SPACE}|[-/])*+{_PART}(?:\s*\\cdot(?=\s*\\[tm]))?)++$"
 )
 _IN_A_UNIT = re.compile(rf"\\[a-z]+|\^\{{?(?P<power>\d)|(?P<per>/|\bper\b|\bpro\b)|(?P<word>{_WORD})")
+_TEMPERATURE = re.compile(r"\b(?:[CFK]|(?i:celsius|fahrenheit|kelvin))\b")
 _SHORT_WORDS = ("st", "nd", "rd", "th", "sq")
 _SHORTEST_NOUN = 4
 
@@ -80,6 +87,9 @@ def split_unit(latex: str, *, letters_are_units: bool = True) -> tuple[str, str]
 
 def factors(gold_unit: str, unit: str) -> list[Fraction]:
     """What an answer in `unit` may be multiplied by to compare it with a value in `gold_unit`."""
+    scales = [_TEMPERATURE.search(each) for each in (gold_unit, unit)]
+    if len({found[0][0].upper() for found in scales if found}) > 1:
+        return []
     expected, given = _measure(gold_unit), _measure(unit)
     if expected and given:
         return [given[1] / expected[1]] if given[0] == expected[0] else []
