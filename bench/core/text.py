@@ -73,7 +73,8 @@ def _sample(file: IO[bytes]) -> bytes:
             kept = 4 if _OTHER_SCRIPT.search(block) else 32
             sample += re.sub(rb"(?<=[\t-~]{%d})[\t-~]+(?=[\t-~]{%d})" % (kept, kept), b"", block)
     file.seek(0)
-    return sample
+    # To chardet, a lone carriage return speaks for Mac Roman, whatever the words are.
+    return sample.replace(b"\r", b"\n")
 
 
 def _detected(sample: bytes) -> str:

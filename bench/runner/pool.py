@@ -64,7 +64,8 @@ class Pool:
         for number in range(max(server.concurrency for server in self._servers)):
             for server in self._servers:
                 tasks[server].append(asyncio.create_task(self._slot(server, number)))
-        running: set[asyncio.Task[Any]] = {task for each in tasks.values() for task in each}
+        started: set[asyncio.Task[Any]] = {task for each in tasks.values() for task in each}
+        running = set(started)
         try:
             while not self._queue.finished.is_set():
                 finished = asyncio.create_task(self._queue.finished.wait())
@@ -82,7 +83,8 @@ class Pool:
                         task.cancel()
                 self._queue.wake()  # A slot that has ended may have left a long text open.
         except BaseException:
-            await _cancel(running)
+            # Several slots can fail at once, and asyncio prints any error that nobody has collected.
+            await _cancel(running | started)
             await self.check_weights()
             raise
         await _cancel(running)
@@ -150,8 +152,8 @@ class Pool:
                 return False
             job.wasted_s += time.monotonic() - started
             return await self._after_break(server, job, error)
-        # A broken server and a model with nothing to say look alike, until a trivial prompt tells them apart.
-        if _is_blank(reply) and job.empty_tries < MOST_EMPTY_TRIES - 1:
+        # Where a model has fallen silent, a trivial prompt shows whether its server is broken.
+        if _is_blank(reply) and self._receiver.has_answers and job.empty_tries < MOST_EMPTY_TRIES - 1:
             job.empty_tries += 1
             return False
         # The second test finds a conversation whose earlier replies were withdrawn meanwhile.

@@ -45,6 +45,11 @@ class Receiver:
         self._asked: set[tuple[TaskState, Attempt]] = set()
         state.watchers.append(self._watch_faults)
 
+    @property
+    def has_answers(self) -> bool:
+        """Whether any finished reply of the run is not empty."""
+        return bool(self._state.thinking.styles())
+
     def jobs(self, order: Order) -> Iterator[Job]:
         """A job for each attempt. A stored conversation goes on where it ended."""
         for task, attempt in order:

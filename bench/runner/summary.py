@@ -10,7 +10,10 @@ from bench.core.enums import ThinkingStyle
 from bench.graders.thinking import split_reply, unknown_markers
 from bench.store.replies import Origin, StoredReply
 
-_SMALL_SHARE = 0.05
+_FEWEST_CLOSED = 0.05
+"""Of lm-eval's replies, the share with a lone closing tag that shows that the template opens the thinking."""
+_FEWEST_IN_A_FIELD = 0.2
+"""A model may think only about hard items, and those are the ones whose replies get cut."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,11 +102,10 @@ class ThinkingTally:
     def style(self, source: str) -> ThinkingStyle:
         counts = self._counts.get(source, Counter())
         # Any number of lm-eval's replies may have broken off before their closing tag.
-        needed = _SMALL_SHARE if source.startswith("lm-eval") else 0.5
+        needed = _FEWEST_CLOSED if source.startswith("lm-eval") else 0.5
         if counts[ThinkingStyle.TEMPLATE] > needed * counts.total():
             return ThinkingStyle.TEMPLATE
-        # A model may think only about hard items, and those are the ones whose replies get cut.
-        if counts[ThinkingStyle.FIELD] > _SMALL_SHARE * counts.total():
+        if counts[ThinkingStyle.FIELD] > _FEWEST_IN_A_FIELD * counts.total():
             return ThinkingStyle.FIELD
         return (
             ThinkingStyle.TAGS

@@ -258,7 +258,7 @@ def test_cut_thinking_is_no_answer_also_where_the_model_thinks_only_now_and_then
     def script(request):
         number = int(tiny.asked(request)[1])
         cut = Script("So the answer is (A). But", finish="length")
-        return tiny.right(request, reasoning="Hm." * (number % 5 == 0)) if number else cut
+        return tiny.right(request, reasoning="Hm." * (number % 3 == 0)) if number else cut
 
     model.script = script
     run("--task", "german")

@@ -76,6 +76,9 @@ def _spelled(latex: str) -> str:
 
 def _same_quantity(gold: str, box: str, question: str) -> bool | None:
     expected, gold_unit = split_unit(gold, letters_are_units=False)
+    # Nobody gives a ratio as 10:30, so it is a time, which 1:3 is not.
+    if (clock := _CLOCK.fullmatch(expected)) and gcd(int(clock[1]), int(clock[2])) > 1:
+        return ":" in box and [*map(int, re.findall(r"\d+", box))] == [int(clock[1]), int(clock[2])]
     # In the answer 5m, m is a unit unless the right answer has variables.
     given, unit = split_unit(box, letters_are_units=not re.search(r"(?<![\\a-zA-Z])[a-zA-Z]", expected))
     if not is_plain(expected) and re.search(r"\d", expected):
@@ -113,9 +116,6 @@ def _same_form(expected: str, given: str, question: str) -> bool | None:
         return True
     if _GROUPED.fullmatch(expected) and _ungrouped(expected) == _ungrouped(given):
         return True
-    # Nobody gives a ratio as 10:30, so it is a time, which 1:3 is not.
-    if (clock := _CLOCK.fullmatch(expected)) and gcd(int(clock[1]), int(clock[2])) > 1:
-        return [*map(int, re.findall(r"\d+", given))] == [int(clock[1]), int(clock[2])] and ":" in given
     if in_a_base := _IN_A_BASE.fullmatch(expected):
         return _same_in_a_base(in_a_base[1], int(in_a_base[2]), given, question)
     ranges = read_ranges(expected), read_ranges(given)
