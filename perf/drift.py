@@ -68,7 +68,7 @@ def _replies(given: argparse.Namespace) -> str:
 
 
 def _perplexity(model: str, flags: Sequence[str]) -> str:
-    program = (find_server() or Path()).with_name("llama-perplexity")
+    program = (find_server() or Path()).resolve().with_name("llama-perplexity")
     done = subprocess.run([program, "-m", model, *flags], capture_output=True, text=True, errors="replace")
     if done.returncode:
         raise SystemExit(f"llama-perplexity failed:\n{done.stderr[-2000:]}")

@@ -1,6 +1,7 @@
 """The stored runs as the viewer reads them: without a lock, a write, or a path out of the results."""
 
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Mapping
 from concurrent.futures import Future, wait
@@ -23,6 +24,8 @@ from bench.view.questions import Catalogue, Questions
 
 _MOST_OPEN = 4
 _LARGE_BYTES = 300_000_000
+_HEAD_START_S = 0.6
+"""The first list of a large run comes without its replies, and reading them meanwhile would slow it."""
 
 Stamp = tuple[tuple[str, int, int], ...]
 
@@ -146,6 +149,8 @@ class RunReader:
         return {name: self._catalogue.questions(suite, name, profile, data.get(name)) for name in tasks}
 
     def _read_journals(self, files: list[Path], stamp: Stamp) -> None:
+        if self.has_far_to_go:
+            time.sleep(_HEAD_START_S)
         problems: list[str] = []
         self._replies = {path: self._replies.get(path) or Follower(path, place_of) for path in files}
         # A verdict is cached after its reply is stored, so in this order none is seen without its reply.
