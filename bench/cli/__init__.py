@@ -3,7 +3,9 @@
 Command modules import the library inside their function, so that `bench --help` is instant.
 """
 
+import atexit
 import errno
+import gc
 import logging
 import os
 import re
@@ -97,6 +99,11 @@ def _explain(error: OSError) -> BenchError:
 
 
 def main() -> None:
+    # Collecting garbage as often as Python does by default delays the first request and holds up the streams.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    # httpx loads its own command line with it, which takes a tenth of the start.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     # A model's text can hold any character, whatever the terminal's encoding.
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

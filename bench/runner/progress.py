@@ -19,7 +19,7 @@ from bench.store.scores import Estimate, Weights, overall_shares
 log = logging.getLogger("bench")
 
 _FEWEST_REPLIES = 10
-_ESTIMATE_SHARE, _LONGEST_PAUSE_S = 0.02, 10
+_ESTIMATE_SHARE, _LONGEST_PAUSE_S = 0.002, 10
 """The estimate takes at most this share of the time, since making it holds up the requests."""
 _LOOK_EVERY = 20
 
