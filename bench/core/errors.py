@@ -55,4 +55,6 @@ def first_problem(error: "ValidationError") -> str:
     problem = error.errors(include_url=False)[0]
     place = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])
     text = "unknown key" if problem["type"] == "extra_forbidden" else problem["msg"]
+    if problem["type"] == "string_pattern_mismatch" and not problem["input"].strip():
+        text = "it is empty"
     return f"{place.lstrip('.')}: {text.removeprefix('Value error, ')}".removeprefix(": ")

@@ -137,6 +137,7 @@ def test_a_split_model_is_one_candidate(served, starts, tmp_path):
 @pytest.mark.parametrize(
     ("setups", "message"),
     [
+        ('[[setup]]\nname = ""\nfile = "a.gguf"', "name: it is empty"),
         ("[[setup]\n", "not valid TOML"),
         ("a = " + "[" * 5000, "not valid TOML"),
         ("", "setup: Field required"),
