@@ -150,7 +150,7 @@ def test_a_split_model_is_one_candidate(served, starts, tmp_path):
         ('[[setup]]\nname = "x"\ncommand = "no-such-program {port}"', "no such program"),
         ('[[setup]]\nname = "A"\nfile = "a.gguf"', "Two candidates"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_bad_input_is_refused_before_any_server_starts(served, starts, tmp_path, setups, message):
     write_model(tmp_path / "a.gguf", 100)

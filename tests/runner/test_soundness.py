@@ -122,7 +122,8 @@ def test_a_model_that_says_nothing_to_one_prompt_has_no_answer(run, model, token
     )
     done = run()
     assert (done.scores["tasks"]["german"]["no_answer"], done.scores["tasks"]["german"]["score"]) == (1, 95)
-    assert "failed" not in done.stderr
+    # The progress line counts the item as failed until the run's end shows that it is the only one.
+    assert [line for line in done.stderr.splitlines() if "failed" in line and "Items:" not in line] == []
 
 
 def test_system_text_goes_into_the_users_message_where_the_template_has_no_role_for_it(run, model, tmp_path):
