@@ -11,7 +11,7 @@ from bench.core.enums import Profile
 from bench.core.errors import InputError, some
 from bench.store.picks import Standing
 from bench.store.run import Run
-from bench.store.scores import overall_shares
+from bench.store.scores import Scores, overall_shares
 
 _HEADER = ("run", "verdict", "score", "loss", "95% interval", "tokens/s", "size", "memory", "tokens/item")
 TEXT_COLUMNS = 2
@@ -47,15 +47,12 @@ def against_baseline(
         tasks = [task for task in tasks if task in common_tasks(theirs, theirs)]
     context = speed.main.contexts[0].context if speed and speed.main.contexts else None
     found.baseline = figures_of(base, scores, tasks, context)
-    found.baseline.notes += (
-        [f"Caveat. {each}" for each in scores.caveats] if scores and not scores.stopped_early else []
-    )
-    is_partial = bool(margin and scores and tasks and len(tasks) < len(overall_shares(scores.weights)))
+    found.baseline.notes += _caveats(scores) if scores else []
     for run in others:
         figures = figures_of(run, run.best_scores(profile), tasks, context)
         found.candidates.append(_judge(base, run, figures, found, profile))
     found.conclusion = _conclusion(found)
-    if is_partial:
+    if margin and scores and 0 < len(tasks) < len(overall_shares(scores.weights)):
         found.conclusion += (
             f" All runs have a score only for {some(tasks, 9)}, and the table's scores cover no more."
         )
@@ -115,8 +112,12 @@ def _quality(found: Judged, base: Run, run: Run, profile: Profile | None, margin
         )
     if ours.stopped_early or theirs.stopped_early:
         found.notes.append("One of the two stopped early, and this interval does not allow for that.")
-    found.notes += [f"Caveat. {caveat}" for caveat in theirs.caveats if not theirs.stopped_early]
+    found.notes += _caveats(theirs)
     return verdict
+
+
+def _caveats(scores: Scores) -> list[str]:
+    return [] if scores.stopped_early else [f"Caveat. {caveat}" for caveat in scores.caveats]
 
 
 def _conclusion(found: Comparison) -> str:

@@ -78,6 +78,11 @@ class Settings(BaseModel, frozen=True):
     cut_loops: bool = False
     """End a reply that repeats one passage exactly. It is off in runs that were stored without this key."""
 
+    @property
+    def server_samples(self) -> bool:
+        """Whether the sampling is left to the server, as with `--sampling server`."""
+        return self.temperature is None
+
 
 class Finish(StrEnum):
     """Why a reply ended."""

@@ -1,7 +1,7 @@
 """Opening a run's record: the same command goes on with it, and anything else is refused."""
 
 import logging
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import asdict
 from itertools import combinations
 
@@ -11,6 +11,7 @@ from bench.runner.plan import Labels, Plan
 from bench.server.client import ChatClient
 from bench.server.info import ServerInfo
 from bench.store.identity import (
+    Change,
     changes_since_speed,
     model_changes,
     recordable,
@@ -112,8 +113,9 @@ def note_labels(info: RunInfo, labels: Labels) -> None:
 def open_run(plan: Plan, clients: Sequence[ChatClient]) -> RunInfo:
     """The run's record, brought up to date but not yet written."""
     _require_same_weights(clients)
-    if plan.settings.temperature is None:
-        _require_same_sampling(clients)
+    if plan.settings.server_samples:
+        remedy = "Start every server with the same settings, or leave out --sampling server."
+        _require_alike(clients, sampling_changes, "sample in different ways", remedy)
     server = min((client.info for client in clients), key=lambda info: info.context_size or float("inf"))
     require_same_as_timed(plan.run, plan.model, server)
     info = stored_info(plan.run)
@@ -150,30 +152,29 @@ def warn_of_context(before: int | None, after: int | None) -> None:
         log.warning("The server's context was %d tokens and is now %d. %s", before, after, advice)
 
 
-def _require_same_weights(clients: Sequence[ChatClient]) -> None:
+def _require_alike(
+    clients: Sequence[ChatClient],
+    compare: Callable[[ServerInfo, ServerInfo], list[Change]],
+    problem: str,
+    remedy: str,
+) -> None:
     for a, b in combinations(clients, 2):
-        if changes := weight_changes(a.info, b.info):
+        if changes := compare(a.info, b.info):
             raise InputError(
-                f"{a.address.url} and {b.address.url} serve different weights: "
+                f"{a.address.url} and {b.address.url} {problem}: "
                 f"{changes[0].setting} is {changes[0].a} at one and {changes[0].b} at the other.",
-                "Load the same file on every server.",
+                remedy,
             )
+
+
+def _require_same_weights(clients: Sequence[ChatClient]) -> None:
+    _require_alike(clients, weight_changes, "serve different weights", "Load the same file on every server.")
     if len(clients) > 1 and not all(client.info.weights for client in clients):
         log.warning("Not every server tells its weights, so only the model's name was compared.")
     if len({client.info.context_size for client in clients} - {None}) > 1:
         log.warning(
             "The servers' contexts differ, so a long reply may be truncated on one and not on another."
         )
-
-
-def _require_same_sampling(clients: Sequence[ChatClient]) -> None:
-    for a, b in combinations(clients, 2):
-        if changes := sampling_changes(a.info, b.info):
-            raise InputError(
-                f"{a.address.url} and {b.address.url} sample in different ways: "
-                f"{changes[0].setting} is {changes[0].a} at one and {changes[0].b} at the other.",
-                "Start every server with the same settings, or leave out --sampling server.",
-            )
 
 
 def _require_same_run(info: RunInfo, plan: Plan, server: ServerInfo) -> None:
@@ -185,7 +186,7 @@ def _require_same_run(info: RunInfo, plan: Plan, server: ServerInfo) -> None:
     subject = [*model_changes(info.model, plan.model), *weight_changes(info.server, server)]
     changes = [*subject, *setting_changes(info.settings, recordable(plan.settings))]
     before = info.server or ServerInfo()
-    if info.settings.temperature is None:
+    if info.settings.server_samples:
         changes += sampling_changes(before, server)
     only_raised = [change.setting for change in changes] == ["max_tokens"] and (
         plan.settings.max_tokens > info.settings.max_tokens

@@ -19,10 +19,10 @@ _POLL_S = 0.1
 
 class Replica:
     def __init__(
-        self, client: ChatClient, concurrency: int, patience_s: float, *, own_sampling: bool
+        self, client: ChatClient, concurrency: int, patience_s: float, *, server_samples: bool
     ) -> None:
         self.client = client
-        self.weights = WeightsCheck(client, own_sampling=own_sampling)
+        self.weights = WeightsCheck(client, server_samples=server_samples)
         self.concurrency = concurrency
         self.active = 0
         self.failed_in_a_row = 0

@@ -71,11 +71,11 @@ def _differences(theirs: RunInfo, ours: RunInfo) -> list[str]:
         *model_changes(theirs.model, ours.model),
         *weight_changes(then, now),
         *setting_changes(theirs.settings, ours.settings),
-        *(sampling_changes(then, now) if ours.settings.temperature is None else ()),
+        *(sampling_changes(then, now) if ours.settings.server_samples else ()),
     ]
     if theirs.launch and ours.launch:
         changes += launch_changes(theirs.launch, ours.launch)
-    elif (launch := theirs.launch or ours.launch) and (launch.command[1:] or launch.env):
+    elif (launch := theirs.launch or ours.launch) and launch.has_flags:
         return [f"only one of the two is known to be served with `{launch.shown}`"]
     if not changes and then.weights != now.weights:
         return ["the two servers do not both tell the same weights"]

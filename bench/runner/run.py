@@ -122,7 +122,7 @@ class Runner:
                 client,
                 plan.concurrency or client.info.slots or DEFAULT_CONCURRENCY,
                 plan.patience_s,
-                own_sampling=plan.settings.temperature is None,
+                server_samples=plan.settings.server_samples,
             )
             for client in clients
         ]

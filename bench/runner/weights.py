@@ -22,9 +22,9 @@ _LONGEST_HOLD_S = 1.0
 
 
 class WeightsCheck:
-    def __init__(self, client: ChatClient, *, own_sampling: bool) -> None:
-        """With `own_sampling`, requests leave the sampling to the server, so that must not change either."""
-        self._own_sampling = own_sampling
+    def __init__(self, client: ChatClient, *, server_samples: bool) -> None:
+        """With `server_samples`, the sampling of the server must not change either."""
+        self._server_samples = server_samples
         self.unchecked: list[Job] = []
         """The jobs whose replies were stored since the last good check."""
         self.changed: BenchError | None = None
@@ -97,7 +97,7 @@ class WeightsCheck:
                 f"{self._client.address.url} now serves other weights: {', '.join(map(str, changes))}.",
                 "Load the first ones again. Replies since the last good check do not count.",
             )
-        elif self._own_sampling and (changes := sampling_changes(self._expected, info)):
+        elif self._server_samples and (changes := sampling_changes(self._expected, info)):
             self.changed = InputError(
                 f"{self._client.address.url} now samples in another way: {', '.join(map(str, changes))}.",
                 "Start it with the first settings again. Replies since the last good check do not count.",

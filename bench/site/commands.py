@@ -46,7 +46,7 @@ def _scoring_commands(suite: Suite, argument: str, info: RunInfo, scores: Scores
                 task=tasks if len(tasks) < len(suite.tasks) else None,
                 limit=limit,
                 repeats=repeats if repeats > 1 else None,
-                sampling="server" if settings.temperature is None else None,
+                sampling="server" if settings.server_samples else None,
                 **{
                     name: f"{value:.15g}"
                     for name in SAMPLING

@@ -79,7 +79,7 @@ class Entry:
         if not (self.run.info and (settings := self.run.info.settings)):
             return found + ["imported replies"] * bool(self.run.info and self.run.info.imported)
         launch = self.run.info.launch
-        found += ["server flags"] * bool(launch and (launch.command[1:] or launch.env))
+        found += ["server flags"] * bool(launch and launch.has_flags)
         return [*_unusual_settings(settings), *found]
 
 

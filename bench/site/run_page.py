@@ -169,7 +169,7 @@ def set_up(run: PublicRun) -> list[tuple[str, object]]:
     ]
     if settings := info.settings:
         facts += [
-            ("Sampling", settings.temperature is None and _server_sampling(server)),
+            ("Sampling", settings.server_samples and _server_sampling(server)),
             *(
                 (label, f"{value:g}")
                 for name, label in _SAMPLING.items()

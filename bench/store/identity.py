@@ -130,7 +130,7 @@ def _facts(info: RunInfo, other: RunInfo) -> dict[str, JsonValue]:
         if info.server
         else {}
     )
-    if info.server and info.settings and info.settings.temperature is None:
+    if info.server and info.settings and info.settings.server_samples:
         facts["server's sampling"] = dict(info.server.sampling or {})
     facts |= {"concurrency": info.concurrency, "dropped_fields": [*info.dropped_fields]}
     if info.launch and other.launch:

@@ -52,6 +52,11 @@ class Launch(Record):
     def shown(self) -> str:
         return shlex.join([*(f"{name}={value}" for name, value in self.env.items()), *self.command])
 
+    @property
+    def has_flags(self) -> bool:
+        """Whether the program was given any flag or variable."""
+        return bool(self.command[1:] or self.env)
+
 
 class Memory(Record):
     """What the server held after it had answered requests. It is measured, never estimated."""

@@ -11,6 +11,7 @@ from bench.store.records import now
 from bench.store.run import Run
 from bench.store.speed_records import Measurement, StoredSpeed
 from bench.testing.server import FakeModel, Script
+from bench.testing.sockets import Answer
 from tests.runner import tiny
 
 
@@ -232,6 +233,18 @@ def test_replicas_with_other_weights_are_refused(run, model):
     with FakeModel(tiny.right, weights="fake-Q4_0.gguf") as other:
         assert "different weights" in run("--base-url", other.url, status=2).stderr
     assert model.requests == other.requests == []
+
+
+def test_replicas_with_other_sampling_are_refused_where_the_run_relies_on_it(run, model):
+    def props(temperature):
+        return lambda _: Answer({"default_generation_settings": {"params": {"temperature": temperature}}})
+
+    with FakeModel(tiny.right) as other:
+        model.routes["/props"], other.routes["/props"] = props(0.6), props(1.5)
+        stderr = " ".join(run("--base-url", other.url, "--sampling", "server", status=2).stderr.split())
+        assert "in different ways: the server's temperature is 0.6 at one and 1.5 at the other." in stderr
+        assert model.requests == other.requests == []
+        assert run("--base-url", other.url).scores["overall"]["score"] == 100
 
 
 def test_a_score_does_not_join_another_models_speed(run, tmp_path):
